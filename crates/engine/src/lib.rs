@@ -1,0 +1,1 @@
+//! The tool loop: tools, flows, runs, retries and limits.

@@ -1,0 +1,1 @@
+//! Definitions, keys and the run log, on SQLite and PostgreSQL.

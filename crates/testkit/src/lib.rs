@@ -1,0 +1,1 @@
+//! Strict fake providers and tool servers, for tests and the benchmark.

@@ -1,0 +1,1 @@
+//! The neutral conversation, the model catalog and every provider dialect.
