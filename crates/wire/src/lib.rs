@@ -1,1 +1,17 @@
-//! The neutral conversation, the model catalog and every provider dialect.
+//! The neutral conversation, the model catalog and every provider dialect. Nothing here waits, dials or reads a clock.
+
+pub mod catalog;
+pub mod dialect;
+mod document;
+mod error;
+pub mod json;
+mod message;
+mod prompt;
+pub mod schema;
+mod usage;
+
+pub use document::{Document, Processing, Source};
+pub use error::{Error, Reason, Warning, Warnings};
+pub use message::{CacheMark, Call, Failure, Message, Part, State, ToolResult};
+pub use prompt::{Caching, Effort, HostedTool, Instruction, Prompt, Reasoning, Settings, Tool, ToolUse};
+pub use usage::{FinishReason, Usage};

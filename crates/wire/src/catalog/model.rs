@@ -1,0 +1,130 @@
+//! One model on one provider, with every default already applied.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Quirks;
+use crate::Usage;
+use crate::dialect::Dialect;
+use crate::json::Text;
+
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// `provider/name`.
+    pub id: String,
+    /// What the provider calls it.
+    pub name: String,
+    pub tier: Tier,
+    pub publisher: String,
+    pub provider: Arc<Provider>,
+    /// `None` for a built-in model, which the gateway answers itself.
+    pub dialect: Option<Dialect>,
+    /// All that precedes the dialect's own path, with no slash at the end.
+    pub base_url: String,
+    /// Who can read the state that this model's turns carry: its provider, or on a host of many vendors only itself.
+    pub issuer: Text,
+    pub limits: Limits,
+    pub price: Option<Price>,
+    pub capabilities: Capabilities,
+    pub quirks: Quirks,
+}
+
+/// A host that the gateway can call.
+#[derive(Clone, Debug)]
+pub struct Provider {
+    /// Its name in the config and in model ids.
+    pub id: String,
+    /// Its name for people.
+    pub title: String,
+    pub auth: Auth,
+}
+
+/// How a provider learns who is calling. It names where a secret is, and never holds one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Auth {
+    None,
+    /// The value of the environment variable, after the prefix, in the header.
+    Header {
+        name: String,
+        prefix: String,
+        variable: String,
+    },
+    AwsSigV4 {
+        region: String,
+    },
+    GoogleOAuth,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Low,
+    #[default]
+    Medium,
+    High,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(rename = "ModelLimits")]
+pub struct Limits {
+    pub context_tokens: Option<u32>,
+    pub output_tokens: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Capabilities {
+    pub tool_use: bool,
+    /// The provider itself can hold the answer to a schema. Elsewhere the gateway emulates it.
+    pub structured_output: bool,
+    pub reasoning: bool,
+    /// The kinds of file that it reads as they are.
+    pub media_types: Vec<String>,
+}
+
+/// US dollars for a million tokens.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_read: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write: Option<f64>,
+    /// For what is kept an hour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_cache_write: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_context: Option<Box<LongContext>>,
+}
+
+/// The price of a whole request whose input is longer than `above_tokens`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct LongContext {
+    pub above_tokens: u64,
+    pub price: Price,
+}
+
+impl Price {
+    /// The cost of one request. Cached tokens with no price of their own cost what other input does.
+    pub fn of(&self, usage: &Usage) -> f64 {
+        if let Some(long) = self.long_context.as_ref().filter(|long| usage.input_tokens > long.above_tokens) {
+            return long.price.of(usage);
+        }
+        let cache_write = self.cache_write.unwrap_or(self.input);
+        let fresh = usage.input_tokens.saturating_sub(usage.cache_read_tokens).saturating_sub(usage.cache_write_tokens);
+        let items = [
+            (fresh, self.input),
+            (usage.cache_read_tokens, self.cache_read.unwrap_or(self.input)),
+            (usage.cache_write_tokens.saturating_sub(usage.long_cache_write_tokens), cache_write),
+            (usage.long_cache_write_tokens, self.long_cache_write.unwrap_or(cache_write)),
+            (usage.output_tokens, self.output),
+        ];
+        items.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+    }
+}

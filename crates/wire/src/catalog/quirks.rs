@@ -1,0 +1,219 @@
+//! What a model on a host refuses or needs, as data. No code looks at a model's name.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Effort;
+use crate::schema::SchemaRules;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Quirks {
+    pub history: HistoryQuirks,
+    pub tools: ToolQuirks,
+    pub schemas: SchemaRules,
+    pub output: OutputQuirks,
+    pub sampling: SamplingQuirks,
+    pub thinking: ThinkingQuirks,
+    pub cache: CacheStyle,
+    pub chat: ChatQuirks,
+    /// Replaces the dialect's own path, for a host that serves it under another.
+    pub path: Option<String>,
+    /// Vertex names the model in the path and the API version in the body.
+    pub vertex: bool,
+    /// Bedrock passes Claude's own settings in `additionalModelRequestFields`.
+    pub claude: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct HistoryQuirks {
+    pub call_ids: IdRule,
+    pub after_results: AfterResults,
+    /// The first turn may be the model's.
+    pub may_start_with_model: bool,
+    /// The last turn may be the model's.
+    pub may_end_with_model: bool,
+    /// A system message may stand in mid-conversation, and is heeded there.
+    pub late_system: bool,
+    /// A model turn's text must precede its calls.
+    pub text_before_calls: bool,
+    /// Calls in the history need tools to be declared.
+    pub calls_need_tools: bool,
+    pub refuses_blank_results: bool,
+    /// A result has no field that marks it as failed, though the dialect has one.
+    pub refuses_failure_flag: bool,
+    /// The media types that may sit inside a result. Other files follow the results.
+    pub result_media_types: Vec<String>,
+}
+
+/// The call ids that a provider accepts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum IdRule {
+    /// Up to 40 letters, digits, `_` and `-`.
+    #[default]
+    Slug40,
+    /// Up to 64 of the same.
+    Slug64,
+    /// Up to 40 characters of any kind.
+    Any40,
+    /// Up to 64 characters of any kind.
+    Any64,
+    /// Exactly nine letters or digits.
+    Nine,
+}
+
+/// Where a user's words and files go when they follow tool results.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum AfterResults {
+    /// In the same turn.
+    #[default]
+    Together,
+    /// Text and images in the same turn, other files as with `Bridged`.
+    TogetherExceptDocuments,
+    /// In a user turn of their own.
+    Separate,
+    /// In a user turn of their own, after a short model turn.
+    Bridged,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ToolQuirks {
+    pub names: NameRule,
+    /// The choices beside `auto` that can be sent. The others are emulated.
+    pub choices: Vec<ChoiceKind>,
+    /// The host takes a choice and may not follow it, so a streamed turn is held back until it is checked.
+    pub ignores_choice: bool,
+    /// Calls in parallel can be turned off.
+    pub parallel_switch: bool,
+    /// A tool can be marked `strict`.
+    pub strict: bool,
+}
+
+/// The tool names that a provider accepts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum NameRule {
+    /// Up to 64 letters, digits, `_` and `-`.
+    #[default]
+    Slug64,
+    /// Up to 128 of the same.
+    Slug128,
+    /// Up to 128 of the same, `.` and `:`, starting with a letter or `_`.
+    Dotted128,
+    /// Up to 64 letters, digits and `_`, not starting with a digit.
+    Identifier64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ChoiceKind {
+    None,
+    Any,
+    Named,
+}
+
+/// How native structured output behaves, on a model that has it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct OutputQuirks {
+    /// It can be sent beside tools.
+    pub with_tools: bool,
+    /// The model does not see the schema unless the prompt holds it.
+    pub needs_prompt: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct SamplingQuirks {
+    /// When `temperature` and `topP` have an effect.
+    pub allowed: SamplingRule,
+    /// It takes `temperature` or `topP`, but not both.
+    pub exclusive: bool,
+    pub max_temperature: Option<f64>,
+    pub top_p_range: Option<(f64, f64)>,
+    /// How many stop sequences it takes. Zero for none.
+    pub max_stops: Option<usize>,
+    pub seed: bool,
+    /// The smallest `maxTokens` that it takes.
+    pub min_output_tokens: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SamplingRule {
+    #[default]
+    Always,
+    UnlessThinking,
+    Never,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ThinkingQuirks {
+    /// The efforts that can be sent, with `none` if thinking can be turned off.
+    pub efforts: Vec<Effort>,
+    pub by_default: bool,
+    pub style: ThinkingStyle,
+    /// Claude's `thinking.type` for no thinking, where that is not `disabled`.
+    pub off_type: Option<String>,
+    /// A forced tool choice is refused while it thinks.
+    pub bars_forcing: bool,
+    /// Tools are refused while it thinks.
+    pub bars_tools: bool,
+    /// Its thinking is valid only while all that came before is unchanged.
+    pub bound_to_prefix: bool,
+}
+
+/// How an effort is written in a request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ThinkingStyle {
+    /// In the dialect's own field for it.
+    #[default]
+    Effort,
+    /// As a number of tokens.
+    Budget,
+    /// As `reasoning: {effort}`, where the dialect's own field is another.
+    Nested,
+    /// As `thinking: {type}`, on or off, with any effort in the dialect's own field.
+    Switch,
+}
+
+/// How a prompt is offered to the provider's cache.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CacheStyle {
+    /// It caches by itself or not at all, and takes no marks.
+    #[default]
+    Implicit,
+    /// It takes marks on tools, system blocks and messages.
+    Marks,
+    /// It takes marks on system blocks and messages only.
+    MessageMarks,
+    /// As `Marks`, and one on the whole request, which it places itself.
+    Automatic,
+}
+
+/// Where hosts of Chat Completions differ from OpenAI.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ChatQuirks {
+    /// The limit is `max_completion_tokens`, not `max_tokens`.
+    pub max_completion_tokens: bool,
+    /// The seed is `random_seed`.
+    pub random_seed: bool,
+    pub refuses_stream_options: bool,
+    /// Calls in parallel happen only when asked for.
+    pub parallel_needs_asking: bool,
+    /// `completion_tokens` leaves reasoning out.
+    pub reasoning_outside_output: bool,
+    /// A PDF is a `document_url` part, not a `file` part.
+    pub document_url: bool,
+    /// Every model turn must have `reasoning_content`, if only an empty one.
+    pub needs_reasoning_content: bool,
+    /// Calls carry Gemini's signatures in `extra_content`, and one from another model needs the placeholder.
+    pub thought_signatures: bool,
+}

@@ -1,0 +1,125 @@
+//! A JSON value that stays as it was written.
+
+use std::fmt;
+
+use bytestring::ByteString;
+use schemars::JsonSchema;
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::writer::{self, Encode, Object};
+use super::{Text, screen};
+
+/// Valid JSON with its key order and number spellings intact, on one line. Cloning it copies nothing.
+#[derive(Clone, PartialEq, Eq, Hash, JsonSchema)]
+#[schemars(inline, description = "")]
+pub struct Json(#[schemars(with = "Value")] ByteString);
+
+impl Json {
+    pub const EMPTY_OBJECT: Self = Self(ByteString::from_static("{}"));
+
+    pub fn object(fields: impl FnOnce(&mut Object<'_>)) -> Self {
+        let mut out = Vec::with_capacity(128);
+        writer::object(&mut out, fields);
+        ByteString::try_from(out).map_or(Self::EMPTY_OBJECT, Self)
+    }
+
+    /// The JSON that a string holds, such as a call's arguments.
+    pub fn inside(text: &Text) -> serde_json::Result<Self> {
+        super::parse(&text.decode().into_owned().into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is_object(&self) -> bool {
+        self.0.starts_with('{')
+    }
+
+    pub fn is_array(&self) -> bool {
+        self.0.starts_with('[')
+    }
+
+    /// The value, if it is a string.
+    pub fn as_text(&self) -> Option<Text> {
+        self.0.starts_with('"').then(|| Text(self.0.clone()))
+    }
+
+    /// The value written out inside a string.
+    pub fn stringify(&self) -> Text {
+        self.as_str().into()
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> serde_json::Result<T> {
+        super::parse(&self.0)
+    }
+}
+
+impl From<&Value> for Json {
+    fn from(value: &Value) -> Self {
+        Self(value.to_string().into())
+    }
+}
+
+impl From<Text> for Json {
+    fn from(text: Text) -> Self {
+        Self(text.0)
+    }
+}
+
+impl fmt::Debug for Json {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Encode for Json {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(self.0.as_bytes());
+    }
+}
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        serde_json::from_str::<&RawValue>(&self.0).map_err(ser::Error::custom)?.serialize(out)
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(input)?.get();
+        if !json.starts_with(['{', '[']) {
+            return Ok(Self(super::share(json)));
+        }
+        let limit = super::max_nesting();
+        if screen::reaches_depth(json, limit) {
+            return Err(de::Error::custom(format_args!("JSON may nest at most {limit} levels deep")));
+        }
+        // A line break would end a server-sent event. In valid JSON it is only ever white space between tokens.
+        if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {
+            let lines = json.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '\t']));
+            return Ok(Self(lines.collect::<String>().into()));
+        }
+        Ok(Self(super::share(json)))
+    }
+}
+
+/// A field that is either a string or something richer, as `content` is in most dialects.
+#[derive(Clone, Debug)]
+pub enum TextOr<T> {
+    Text(Text),
+    Other(T),
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOr<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(input)?.get();
+        if json.starts_with('"') {
+            return Ok(Self::Text(Text(super::share(json))));
+        }
+        serde_json::from_str(json).map(Self::Other).map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,71 @@
+//! The checks that a parser makes while it decodes, for the slices that are never decoded.
+
+use std::sync::LazyLock;
+
+use bytes::Bytes;
+use bytestring::ByteString;
+use memchr::memmem::Finder;
+
+use crate::{Error, Reason};
+
+/// A caller's body as text that every provider's parser will take.
+pub(super) fn request_text(mut body: Bytes) -> Result<ByteString, Error> {
+    if body.starts_with("\u{feff}".as_bytes()) {
+        body = body.slice(3..);
+    }
+    // JavaScript makes half a pair whenever it cuts a string inside an emoji, and providers refuse the whole body.
+    let halves = lone_surrogates(&body);
+    if !halves.is_empty() {
+        let mut mended = Vec::from(body);
+        for at in halves {
+            mended[at..at + 6].copy_from_slice(br"\ufffd");
+        }
+        body = mended.into();
+    }
+    ByteString::try_from(body)
+        .map_err(|cause| Error::new(Reason::InvalidJson, format!("The body is not UTF-8: {cause}.")))
+}
+
+fn lone_surrogates(body: &[u8]) -> Vec<usize> {
+    static ESCAPE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(br"\u"));
+    let unit = |at: usize| {
+        let digits = body.get(at..at + 6)?.strip_prefix(br"\u").filter(|digits| digits[0] | 0x20 == b'd')?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok().filter(|unit| *unit >= 0xD800)
+    };
+    let mut lone = Vec::new();
+    let mut paired_until = 0;
+    for at in ESCAPE.find_iter(body) {
+        let Some(first) = unit(at).filter(|_| at >= paired_until) else { continue };
+        if body[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1 {
+            continue;
+        }
+        if first < 0xDC00 && unit(at + 6).is_some_and(|second| second >= 0xDC00) {
+            paired_until = at + 12;
+        } else {
+            lone.push(at);
+        }
+    }
+    lone
+}
+
+/// Whether valid JSON has `depth` levels or more.
+pub(super) fn reaches_depth(json: &str, depth: usize) -> bool {
+    if memchr::memchr_iter(b'{', json.as_bytes()).count() + memchr::memchr_iter(b'[', json.as_bytes()).count() < depth {
+        return false;
+    }
+    let (mut level, mut in_string) = (0, false);
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'{' | b'[' if !in_string => level += 1,
+            b'}' | b']' if !in_string => level -= 1,
+            _ => {}
+        }
+        if level >= depth {
+            return true;
+        }
+    }
+    false
+}
