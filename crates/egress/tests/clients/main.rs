@@ -1,0 +1,8 @@
+//! Both clients against servers on loopback.
+#![cfg(test)]
+
+mod bodies;
+mod guard;
+mod reuse;
+mod support;
+mod tls;

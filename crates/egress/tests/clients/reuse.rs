@@ -1,0 +1,97 @@
+use toolgate_egress::*;
+
+use crate::support::*;
+
+const SILENCE: Step = Step::Reply("");
+
+#[tokio::test]
+async fn every_kind_of_finished_body_frees_its_connection() {
+    let chunked = Step::Reply("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\n\r\n");
+    let server = Server::start(&[&[OK, chunked, Step::Reply("HTTP/1.1 204 No Content\r\n\r\n"), OK, OK]]).await;
+    let client = trusted();
+    for expected in ["ok", "ok", ""] {
+        assert_eq!(text(client.send(post(&server.url())).await).await, expected);
+    }
+    drop(client.send(post(&server.url())).await.unwrap());
+    assert_eq!(text(client.send(post(&server.url())).await).await, "ok");
+    assert_eq!(server.connections(), [0; 5]);
+}
+
+#[tokio::test]
+async fn a_provider_request_that_meets_a_close_is_resent_once_on_a_new_connection() {
+    let server = Server::start(&[&[OK, SILENCE], &[OK, SILENCE], &[SILENCE], &[OK]]).await;
+    let client = trusted();
+    for _ in 0..2 {
+        assert_eq!(text(client.send(post(&server.url())).await).await, "ok");
+    }
+    let error = client.send(post(&server.url())).await.unwrap_err();
+    assert!(matches!(error, SendError::Broken(_)) && !error.to_string().contains("hidden"), "{error}");
+    assert_eq!(server.connections(), [0, 0, 1, 1, 2]);
+    assert!(server.heads().iter().all(|head| *head == server.heads()[0]));
+}
+
+#[tokio::test]
+async fn a_request_is_not_resent_once_a_response_has_begun() {
+    for begun in ["HTTP/1.1 200 OK\r\ncontent-", "not HTTP\r\n\r\n"] {
+        let server = Server::start(&[&[OK, Step::Reply(begun)], &[OK]]).await;
+        let client = trusted();
+        text(client.send(post(&server.url())).await).await;
+        assert!(matches!(client.send(post(&server.url())).await, Err(SendError::Broken(_))));
+        assert_eq!(server.connections(), [0, 0]);
+    }
+}
+
+#[tokio::test]
+async fn a_failed_resend_does_not_claim_that_nothing_was_sent() {
+    let server = Server::start(&[&[OK, SILENCE]]).await;
+    let client = Trusted::with_network(
+        TrustedOptions::default(),
+        Scripted::routing("192.0.2.1", server.address).answering(&[&["192.0.2.1"]]),
+    );
+    text(client.send(post("http://a.test")).await).await;
+    assert!(matches!(client.send(post("http://a.test")).await, Err(SendError::Broken(_))));
+}
+
+#[tokio::test]
+async fn a_tool_call_is_resent_only_if_it_is_a_get() {
+    let server = Server::start(&[&[OK, SILENCE], &[OK, SILENCE], &[OK]]).await;
+    let client = dev();
+    for _ in 0..2 {
+        assert_eq!(text(client.send(Reach::Operator, get(&server.url())).await).await, "ok");
+    }
+    assert!(matches!(client.send(Reach::Operator, post(&server.url())).await, Err(SendError::Broken(_))));
+    assert_eq!(server.connections(), [0, 0, 1, 1]);
+}
+
+#[tokio::test]
+async fn a_post_avoids_a_connection_that_ended_while_idle() {
+    for farewell in ["", "HTTP/1.1 408 Request Timeout\r\n\r\n"] {
+        let server = Server::start(&[&[OK, Step::Cue, Step::Write(farewell)], &[OK]]).await;
+        let client = dev();
+        for _ in 0..2 {
+            assert_eq!(text(client.send(Reach::Operator, post(&server.url())).await).await, "ok");
+            server.cue().await;
+        }
+        assert_eq!(server.connections(), [0, 1]);
+        assert_eq!(server.heads()[0], server.heads()[1]);
+    }
+}
+
+#[tokio::test]
+async fn an_idle_tool_connection_is_closed() {
+    let server = Server::start(&[&[OK, Step::Hold]]).await;
+    let client = dev();
+    text(client.send(Reach::Operator, get(&server.url())).await).await;
+    server.until_client_closes().await;
+}
+
+#[tokio::test]
+async fn an_abandoned_request_closes_its_connection() {
+    let server = Server::start(&[&[SILENCE, Step::Hold]]).await;
+    let client = trusted();
+    tokio::select! {
+        _ = client.send(post(&server.url())) => panic!("the server does not answer"),
+        () = until(|| !server.heads().is_empty()) => {}
+    }
+    server.until_client_closes().await;
+}
