@@ -1,0 +1,112 @@
+//! The wire formats. Each has a reader, the rules that its hosts enforce, and a renderer.
+
+mod anthropic;
+pub(crate) mod bedrock;
+mod chat;
+mod cohere;
+mod frames;
+mod gemini;
+mod responses;
+mod turn;
+
+use bytes::Bytes;
+use serde_json::Value;
+
+pub(crate) use frames::Frames;
+pub(crate) use turn::Turn;
+
+use crate::provider::signer::Signer;
+use crate::{Host, HttpRequest, Received, Transcript};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    Anthropic,
+    OpenAiChat,
+    OpenAiResponses,
+    Gemini,
+    Bedrock,
+    Cohere,
+}
+
+impl Dialect {
+    /// The name in a gateway's config.
+    pub fn name(self) -> &'static str {
+        self.codec().name
+    }
+
+    /// Whether a tool result has a failure mark; elsewhere a failure can only be told in the text.
+    pub fn marks_failures(self) -> bool {
+        matches!(self, Self::Anthropic | Self::Gemini | Self::Bedrock)
+    }
+
+    pub(crate) fn codec(self) -> &'static Codec {
+        match self {
+            Self::Anthropic => &anthropic::CODEC,
+            Self::OpenAiChat => &chat::CODEC,
+            Self::OpenAiResponses => &responses::CODEC,
+            Self::Gemini => &gemini::CODEC,
+            Self::Bedrock => &bedrock::CODEC,
+            Self::Cohere => &cohere::CODEC,
+        }
+    }
+}
+
+pub(crate) struct Codec {
+    name: &'static str,
+    pub read: fn(&HttpRequest) -> Transcript,
+    check: fn(&Context) -> Verdict,
+    /// Whether the model would show reasoning for this request.
+    pub thinks: fn(&Context) -> bool,
+    pub whole: fn(&Context, &Turn) -> Value,
+    pub stream: fn(&Context, &Turn) -> Frames,
+    pub error: fn(&Context, &Refusal) -> Value,
+    pub error_event: fn(&Context, &Refusal) -> Bytes,
+}
+
+/// One request, and the fake that it reached.
+pub(crate) struct Context<'a> {
+    pub host: Host,
+    pub request: &'a Received,
+    pub body: &'a Value,
+    pub transcript: &'a Transcript,
+    /// False when the fake accepts all that was accepted in recordings.
+    #[expect(dead_code)]
+    pub strict: bool,
+    /// Counts requests, to make ids from.
+    pub serial: u64,
+    pub signer: &'a Signer,
+}
+
+impl Context<'_> {
+    pub fn dialect(&self) -> Dialect {
+        self.request.dialect
+    }
+
+    pub fn model(&self) -> &str {
+        &self.transcript.model
+    }
+
+    pub fn check(&self) -> Verdict {
+        (self.dialect().codec().check)(self)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub status: u16,
+    pub message: String,
+    pub code: Option<&'static str>,
+}
+
+pub(crate) type Verdict = Result<(), Refusal>;
+
+impl Refusal {
+    pub fn new(status: u16, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), code: None }
+    }
+}
+
+/// An error body as it looks inside a 200.
+pub(crate) fn failed_body(context: &Context, error: Value) -> Value {
+    if context.dialect() == Dialect::OpenAiResponses { responses::failed(context, &error) } else { error }
+}
