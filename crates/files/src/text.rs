@@ -1,0 +1,39 @@
+//! Bytes to text. The encoding is stated or it is UTF-8: a guess could garble the text unnoticed.
+
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::{Error, FileType, Format};
+
+/// Decodes a text file, with `\n` for every line ending.
+pub fn decode(bytes: &[u8], file: &FileType) -> Result<String, Error> {
+    let (encoding, mark) = match Encoding::for_bom(bytes) {
+        Some(marked) => marked,
+        None => (stated_encoding(bytes, file)?, 0),
+    };
+    let text = encoding
+        .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
+        .ok_or_else(|| Error::Encoding(format!("it is not valid {}", encoding.name())))?;
+    if text.contains('\0') {
+        return Err(Error::Encoding("it holds NUL bytes, like binary data or UTF-16 with no byte-order mark".into()));
+    }
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn stated_encoding(bytes: &[u8], file: &FileType) -> Result<&'static Encoding, Error> {
+    let encoding = match &file.charset {
+        Some(label) => Encoding::for_label(label.as_bytes())
+            .ok_or_else(|| Error::Encoding(format!("{label:.40} is not a known charset")))?,
+        None => stated_in_markup(bytes, file).unwrap_or(UTF_8),
+    };
+    // Servers label UTF-8 as Latin-1 by default, and legacy text is all but never valid UTF-8 by chance.
+    Ok(if encoding.is_ascii_compatible() && str::from_utf8(bytes).is_ok() { UTF_8 } else { encoding })
+}
+
+fn stated_in_markup(bytes: &[u8], file: &FileType) -> Option<&'static Encoding> {
+    let head = String::from_utf8_lossy(&bytes[..bytes.len().min(4096)]).to_ascii_lowercase();
+    let in_page = head.split_once("charset=").filter(|_| file.format == Format::Html);
+    let (_, rest) = in_page.or_else(|| head.strip_prefix("<?xml")?.split_once("encoding="))?;
+    let label = rest.split(['"', '\'', ' ', ';', '/', '>']).find(|word| !word.is_empty())?;
+    // A label that could be read as ASCII cannot be right in naming UTF-16.
+    Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding)
+}
