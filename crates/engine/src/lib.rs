@@ -1,1 +1,3 @@
 //! The tool loop: tools, flows, runs, retries and limits.
+
+pub mod credentials;
