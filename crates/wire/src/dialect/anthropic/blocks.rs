@@ -1,0 +1,44 @@
+//! The shapes that requests and replies share.
+
+use serde::Deserialize;
+
+use crate::json::{Json, Text};
+
+#[derive(Deserialize)]
+pub(super) struct Block {
+    #[serde(rename = "type")]
+    pub kind: BlockKind,
+    pub text: Option<Text>,
+    pub citations: Option<Vec<Json>>,
+    pub thinking: Option<Text>,
+    pub signature: Option<Text>,
+    pub data: Option<Json>,
+    pub id: Option<Text>,
+    pub name: Option<Text>,
+    pub input: Option<Json>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum BlockKind {
+    Text,
+    Thinking,
+    RedactedThinking,
+    ToolUse,
+    #[serde(other)]
+    Other,
+}
+
+/// The state of a text or reasoning part. An opaque part's state is its whole block.
+#[derive(Default, Deserialize)]
+pub(super) struct BlockState {
+    pub signature: Option<Text>,
+    pub redacted: Option<Text>,
+    pub citations: Option<Json>,
+}
+
+impl BlockState {
+    pub fn of(state: Option<&Json>) -> Self {
+        state.and_then(|state| state.parse().ok()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,264 @@
+//! Reads a Messages reply. A whole one is read as the stream that it would have been.
+
+use std::collections::BTreeMap;
+
+use bytestring::ByteString;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::blocks::{Block, BlockKind};
+use crate::json::{Json, Text, TextBuf};
+use crate::reply::{Assembler, Decoder, PartId, failure, parse};
+use crate::{Error, FinishReason, Resume};
+
+#[derive(Deserialize)]
+struct WireMessage {
+    content: Option<Vec<Json>>,
+    stop_reason: Option<Text>,
+    usage: Option<WireUsage>,
+    input_transformations: Option<Vec<Json>>,
+}
+
+#[derive(Deserialize)]
+struct Event {
+    #[serde(rename = "type")]
+    kind: EventKind,
+    #[serde(default)]
+    index: u64,
+    delta: Option<WireDelta>,
+    content_block: Option<Json>,
+    message: Option<Box<WireMessage>>,
+    usage: Option<Box<WireUsage>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum EventKind {
+    ContentBlockDelta,
+    ContentBlockStart,
+    ContentBlockStop,
+    MessageStart,
+    MessageDelta,
+    MessageStop,
+    Error,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct WireDelta {
+    #[serde(alias = "thinking", alias = "partial_json")]
+    text: Option<Text>,
+    signature: Option<Text>,
+    citation: Option<Json>,
+    /// Of a block that the provider writes for itself, such as a summary of the context.
+    content: Option<Json>,
+    stop_reason: Option<Text>,
+}
+
+#[derive(Deserialize)]
+struct WireUsage {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    cache_creation: Option<CacheCreation>,
+    output_tokens_details: Option<OutputDetails>,
+}
+
+#[derive(Deserialize)]
+struct CacheCreation {
+    ephemeral_1h_input_tokens: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct OutputDetails {
+    thinking_tokens: Option<u64>,
+}
+
+/// What a block has gathered that can be settled only at its end.
+enum Open {
+    Text {
+        part: PartId,
+        citations: Vec<Json>,
+    },
+    Thinking {
+        part: PartId,
+        signature: TextBuf,
+    },
+    /// `input` counts only if no delta follows.
+    Call {
+        part: PartId,
+        input: Option<Json>,
+    },
+    Opaque {
+        block: Json,
+        input: TextBuf,
+        content: Option<Json>,
+    },
+}
+
+#[derive(Default)]
+pub(super) struct Reply {
+    open: BTreeMap<u64, Open>,
+    uncached_input: u64,
+}
+
+impl Decoder for Reply {
+    fn whole(&mut self, body: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
+        self.message(parse(body)?, turn)
+    }
+
+    fn event(&mut self, data: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
+        let Event { kind, index, delta, content_block, message, usage } = parse(data)?;
+        if let Some(usage) = usage {
+            self.count(*usage, turn);
+        }
+        match kind {
+            EventKind::ContentBlockDelta => delta.map_or(Ok(()), |delta| self.extend(index, delta, turn))?,
+            EventKind::ContentBlockStart => content_block.map_or(Ok(()), |block| self.start(index, block, turn))?,
+            EventKind::ContentBlockStop => self.stop(index, turn),
+            EventKind::MessageStart => message.map_or(Ok(()), |message| self.message(*message, turn))?,
+            EventKind::MessageDelta => self.finish(delta.and_then(|delta| delta.stop_reason), turn)?,
+            EventKind::MessageStop => turn.close(),
+            EventKind::Error => return Err(failure::reported(data)),
+            EventKind::Other => {}
+        }
+        Ok(())
+    }
+}
+
+impl Reply {
+    fn message(&mut self, message: WireMessage, turn: &mut Assembler) -> Result<(), Error> {
+        if let Some(usage) = message.usage {
+            self.count(usage, turn);
+        }
+        if message.input_transformations.is_some_and(|dropped| !dropped.is_empty()) {
+            let note =
+                "The provider left out earlier thinking, because the model, tools or history have changed since.";
+            turn.warnings.add("reasoning_dropped", note);
+        }
+        for block in message.content.unwrap_or_default() {
+            self.start(0, block, turn)?;
+            self.stop(0, turn);
+        }
+        self.finish(message.stop_reason, turn)
+    }
+
+    fn start(&mut self, index: u64, whole: Json, turn: &mut Assembler) -> Result<(), Error> {
+        self.stop(index, turn);
+        let block: Block = whole.parse().map_err(failure::unreadable)?;
+        let open = match block.kind {
+            BlockKind::Text => {
+                let part = turn.open_content();
+                turn.append(part, block.text.unwrap_or_default());
+                Open::Text { part, citations: block.citations.unwrap_or_default() }
+            }
+            BlockKind::Thinking | BlockKind::RedactedThinking => {
+                let part = turn.open_reasoning();
+                turn.append(part, block.thinking.unwrap_or_default());
+                if let Some(data) = block.data {
+                    turn.set_state(part, Json::object(|state| _ = state.field("redacted", data)));
+                }
+                let mut signature = TextBuf::default();
+                signature.push(&block.signature.unwrap_or_default());
+                Open::Thinking { part, signature }
+            }
+            BlockKind::ToolUse => {
+                let name = block.name.ok_or_else(|| failure::unreadable("a tool call has no name"))?;
+                Open::Call { part: turn.open_call(block.id, name), input: block.input }
+            }
+            BlockKind::Other => Open::Opaque { block: whole, input: TextBuf::default(), content: None },
+        };
+        self.open.insert(index, open);
+        Ok(())
+    }
+
+    fn extend(&mut self, index: u64, delta: WireDelta, turn: &mut Assembler) -> Result<(), Error> {
+        let fragment = delta.text.unwrap_or_default();
+        match self.open.get_mut(&index).ok_or_else(|| failure::unreadable("a delta belongs to no open block"))? {
+            Open::Text { part, citations } => {
+                turn.append(*part, fragment);
+                citations.extend(delta.citation);
+            }
+            Open::Thinking { part, signature } => {
+                turn.append(*part, fragment);
+                signature.push(&delta.signature.unwrap_or_default());
+            }
+            Open::Call { part, .. } => turn.append(*part, fragment),
+            Open::Opaque { input, content, .. } => {
+                input.push(&fragment);
+                *content = delta.content.or(content.take());
+            }
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self, index: u64, turn: &mut Assembler) {
+        match self.open.remove(&index) {
+            Some(Open::Text { part, citations }) if !citations.is_empty() => {
+                turn.set_state(part, Json::object(|state| _ = state.field("citations", citations.as_slice())));
+            }
+            Some(Open::Thinking { part, signature }) if !signature.is_empty() => {
+                turn.set_state(part, Json::object(|state| _ = state.field("signature", signature.finish())));
+            }
+            Some(Open::Call { part, input: Some(input) }) if !turn.has_text(part) => {
+                turn.append(part, input.stringify())
+            }
+            Some(Open::Opaque { block, input, content }) => {
+                turn.opaque(completed(block, [("input", Json::inside(&input.finish()).ok()), ("content", content)]));
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self, reason: Option<Text>, turn: &mut Assembler) -> Result<(), Error> {
+        let Some(reason) = reason else { return Ok(()) };
+        while let Some(index) = self.open.keys().next().copied() {
+            self.stop(index, turn);
+        }
+        match &*reason.decode() {
+            "end_turn" => turn.finish(FinishReason::EndTurn),
+            "tool_use" => turn.finish(FinishReason::ToolUse),
+            "stop_sequence" => turn.finish(FinishReason::StopSequence),
+            "max_tokens" | "model_context_window_exceeded" => turn.finish(FinishReason::MaxTokens),
+            "refusal" => turn.finish(FinishReason::Refusal),
+            "pause_turn" => turn.pause(Resume::AsItIs),
+            other => return Err(failure::faulty_finish(other)),
+        }
+        Ok(())
+    }
+
+    /// Each report restates some of the counts. `input_tokens` leaves the cache out.
+    fn count(&mut self, reported: WireUsage, turn: &mut Assembler) {
+        let usage = turn.usage();
+        for (count, restated) in [
+            (&mut self.uncached_input, reported.input_tokens),
+            (&mut usage.output_tokens, reported.output_tokens),
+            (&mut usage.cache_read_tokens, reported.cache_read_input_tokens),
+            (&mut usage.cache_write_tokens, reported.cache_creation_input_tokens),
+            (
+                &mut usage.long_cache_write_tokens,
+                reported.cache_creation.and_then(|cache| cache.ephemeral_1h_input_tokens),
+            ),
+            (&mut usage.reasoning_tokens, reported.output_tokens_details.and_then(|details| details.thinking_tokens)),
+        ] {
+            *count = restated.filter(|restated| *restated > 0).unwrap_or(*count);
+        }
+        usage.input_tokens =
+            self.uncached_input.saturating_add(usage.cache_read_tokens).saturating_add(usage.cache_write_tokens);
+    }
+}
+
+/// A block as it started, with the fields that its deltas brought.
+fn completed(block: Json, streamed: [(&str, Option<Json>); 2]) -> Json {
+    streamed.into_iter().fold(block, |block, (key, value)| {
+        match (value.and_then(|value| value.parse().ok()), block.parse()) {
+            (Some(value), Ok(Value::Object(mut fields))) => {
+                fields.insert(key.to_owned(), value);
+                Json::from(&Value::Object(fields))
+            }
+            _ => block,
+        }
+    })
+}

@@ -1,0 +1,23 @@
+//! Anthropic's Messages API, also as Vertex serves it.
+
+mod blocks;
+mod decode;
+pub(super) mod encode;
+
+use super::Upstream;
+use crate::Outgoing;
+use crate::catalog::Model;
+use crate::fit::Fitted;
+use crate::reply::Decoder;
+
+pub(super) struct Anthropic;
+
+impl Upstream for Anthropic {
+    fn encode(&self, fitted: &Fitted<'_>) -> Outgoing {
+        encode::request(fitted)
+    }
+
+    fn decoder(&self, _: &Model) -> Box<dyn Decoder> {
+        Box::<decode::Reply>::default()
+    }
+}

@@ -1,0 +1,48 @@
+//! Places prompt-cache marks.
+
+use super::{Fitted, PieceKind};
+use crate::catalog::CacheStyle;
+use crate::{CacheMark, Caching, Warnings};
+
+/// Counted over tools, system prompt and messages together.
+const MAX_MARKS: usize = 4;
+
+/// Keeps the caller's marks within the provider's rules. Where the caller set none, marks a tool loop's prefix.
+pub(super) fn place_marks(fitted: &mut Fitted<'_>, caching: Caching, warnings: &mut Warnings) {
+    let style = fitted.model.quirks.cache;
+    let tools = fitted.tools.iter_mut().map(|tool| (style != CacheStyle::MessageMarks, &mut tool.cache));
+    let system = fitted.system.iter_mut().map(|block| (true, &mut block.cache));
+    let pieces = fitted.turns.iter_mut().flat_map(|turn| &mut turn.pieces);
+    let pieces =
+        pieces.map(|piece| (!matches!(piece.kind, PieceKind::Reasoning(_) | PieceKind::Opaque), &mut piece.cache));
+    let mut marks: Vec<_> = tools.chain(system).chain(pieces).filter(|(_, mark)| mark.is_some()).collect();
+
+    let mut room = if style == CacheStyle::Implicit { 0 } else { MAX_MARKS };
+    // The last marks cover the most.
+    for (markable, mark) in marks.iter_mut().rev() {
+        if *markable && room > 0 {
+            room -= 1;
+        } else {
+            **mark = None;
+            warnings.add("cache_mark_dropped", format!("{} cannot take every cache mark.", fitted.model.id));
+        }
+    }
+    let after_short = marks.iter_mut().map(|(_, mark)| mark).skip_while(|mark| ***mark != Some(CacheMark::FiveMinutes));
+    for mark in after_short.filter(|mark| ***mark == Some(CacheMark::OneHour)) {
+        **mark = Some(CacheMark::FiveMinutes);
+        warnings.add("parameter_adjusted", "A one-hour cache mark cannot follow a five-minute one, and was shortened.");
+    }
+    if caching == Caching::Off || !marks.is_empty() || fitted.tools.is_empty() {
+        return;
+    }
+    match style {
+        CacheStyle::Implicit => {}
+        CacheStyle::Automatic => fitted.cache_automatically = true,
+        CacheStyle::Marks | CacheStyle::MessageMarks => {
+            let last_tool = fitted.tools.last_mut().filter(|_| style == CacheStyle::Marks).map(|tool| &mut tool.cache);
+            let preamble = fitted.system.last_mut().map(|block| &mut block.cache).or(last_tool);
+            let history = fitted.turns.last_mut().and_then(|turn| turn.pieces.last_mut()).map(|piece| &mut piece.cache);
+            preamble.into_iter().chain(history).for_each(|mark| *mark = Some(CacheMark::FiveMinutes));
+        }
+    }
+}

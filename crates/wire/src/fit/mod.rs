@@ -1,0 +1,249 @@
+//! Fits a prompt to one model, driven by that model's quirks.
+//!
+//! All that a provider would refuse is dealt with here, once, so that a dialect's encoder only spells out a [`Fitted`].
+//! The result depends on nothing but the prompt and the model, and a longer history leaves the earlier turns as they were.
+
+mod cache;
+mod choice;
+mod ids;
+mod names;
+mod pairing;
+mod pieces;
+mod settings;
+mod turns;
+
+use std::sync::Arc;
+
+pub(crate) use choice::Choice;
+pub(crate) use ids::scramble;
+pub use pairing::{Pairing, pair};
+pub(crate) use pieces::{File, FittedCall, FittedResult, Piece, PieceKind};
+pub(crate) use settings::{Sampling, Thinking};
+pub(crate) use turns::{Role, Turn};
+
+use self::choice::{Offer, Plan};
+use self::names::Names;
+use crate::catalog::Model;
+use crate::json::{Json, Text};
+use crate::reply::Restore;
+use crate::schema::{self, Adapted};
+use crate::{CacheMark, Error, HostedTool, Instruction, Message, Prompt, Reason, Tool, ToolUse, Warnings};
+
+/// How one attempt at a turn is asked for.
+#[derive(Clone, Debug, Default)]
+pub struct Ask {
+    pub stream: bool,
+    /// The last attempt broke `toolUse`, so this one says it in words too.
+    pub insist: bool,
+    pub resume: Option<Resume>,
+}
+
+/// How a turn that the provider paused goes on.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Resume {
+    /// By sending the history with the unfinished turn last.
+    AsItIs,
+    /// By sending the same request with this token.
+    Token(Text),
+}
+
+/// A prompt that its model will accept.
+pub(crate) struct Fitted<'a> {
+    pub model: &'a Model,
+    pub stream: bool,
+    /// None is blank.
+    pub system: Vec<Instruction>,
+    /// At least one, and none empty.
+    pub turns: Vec<Turn>,
+    pub tools: Vec<FittedTool>,
+    pub hosted_tools: &'a [HostedTool],
+    /// `Auto` whenever there is no tool of either kind.
+    pub choice: Choice,
+    /// The answer's schema, where the provider is to enforce it.
+    pub output: Option<Arc<Adapted>>,
+    pub sampling: Sampling,
+    pub thinking: Thinking,
+    /// The provider is to place a cache mark itself.
+    pub cache_automatically: bool,
+    pub continuation: Option<Text>,
+}
+
+pub(crate) struct FittedTool {
+    pub name: Text,
+    /// Never blank.
+    pub description: Option<Text>,
+    pub schema: Arc<Adapted>,
+    pub strict: bool,
+    pub cache: Option<CacheMark>,
+}
+
+/// What the reply to a fitted prompt must be checked for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Checks {
+    /// `toolUse` or the schema rests on the model's good will, so no delta may go out before the turn is checked.
+    pub hold_back: bool,
+    pub forbid_calls: bool,
+    /// The provider could enforce the schema, but only in a further turn without tools.
+    pub schema_deferred: bool,
+}
+
+pub(crate) fn fit<'a>(
+    prompt: &'a Prompt,
+    model: &'a Model,
+    ask: &Ask,
+    warnings: &mut Warnings,
+) -> Result<(Fitted<'a>, Restore, Checks), Error> {
+    check_abilities(prompt, model)?;
+    let pairing = pair(&prompt.messages)?;
+    let native_output = prompt
+        .response_schema
+        .as_ref()
+        .filter(|_| model.capabilities.structured_output)
+        .and_then(|wanted| schema::for_output(wanted, &model.quirks.schemas));
+    let plan = Plan::new(prompt, model, ask.insist, native_output.is_some());
+    let mut names = Names::new(prompt, model.quirks.tools.names);
+    let tools = declare(prompt, model, &plan.offer, &mut names, warnings)?;
+
+    let (mut turns, taken_ids) = turns::arrange(prompt, &pairing, model, &names, plan.calls_as_text, warnings);
+    let choice = plan.choice(&names);
+    let thinking = Thinking::fit(prompt, model, &turns, !tools.is_empty(), choice.forces_a_call(), warnings)?;
+    let leaves_model_free = thinking.is_off(model) && prompt.response_schema.is_none() && !choice.forces_a_call();
+    let may_end_with_model =
+        ask.resume == Some(Resume::AsItIs) || (model.quirks.history.may_end_with_model && leaves_model_free);
+    let preface = turns::conclude(&mut turns, model, plan.nudge(prompt, &names), may_end_with_model);
+
+    let mut system: Vec<_> = prompt.system.iter().filter(|block| !block.text.is_blank()).cloned().collect();
+    let schema_deferred = native_output.is_some() && !tools.is_empty() && !model.quirks.output.with_tools;
+    let output = native_output.filter(|_| !schema_deferred);
+    let schema_emulated = prompt.response_schema.is_some() && output.is_none();
+    let lost = output.iter().flat_map(|output| &output.lost);
+    if let Some(wanted) = &prompt.response_schema
+        && (schema_emulated || model.quirks.output.needs_prompt || lost.clone().next().is_some())
+    {
+        system.push(schema_instruction(wanted).into());
+    }
+    for constraint in lost {
+        let message = format!("{} cannot enforce {constraint} of `responseSchema`; the gateway checks it.", model.id);
+        warnings.add("schema_constraint_lost", message);
+    }
+
+    let mut fitted = Fitted {
+        model,
+        stream: ask.stream,
+        system,
+        turns,
+        sampling: Sampling::fit(&prompt.settings, model, thinking, !tools.is_empty(), warnings),
+        tools,
+        hosted_tools: &prompt.hosted_tools,
+        // A turn that must be a call has no answer to shape, and Gemini refuses the two together.
+        output: output.filter(|_| !prompt.settings.tool_use.forces_a_call()),
+        choice,
+        thinking,
+        cache_automatically: false,
+        continuation: if let Some(Resume::Token(token)) = &ask.resume { Some(token.clone()) } else { None },
+    };
+    cache::place_marks(&mut fitted, prompt.settings.cache, warnings);
+
+    let restore = Restore {
+        issuer: model.issuer.clone(),
+        preface: preface.filter(|_| model.quirks.thinking.bound_to_prefix),
+        taken_ids,
+        tools: names.into_originals(),
+    };
+    let checks =
+        Checks { hold_back: plan.unenforced || schema_emulated, forbid_calls: plan.forbids_calls, schema_deferred };
+    Ok((fitted, restore, checks))
+}
+
+/// Refuses a prompt that the model cannot serve at all.
+pub fn check_abilities(prompt: &Prompt, model: &Model) -> Result<(), Error> {
+    if !model.capabilities.tool_use && prompt.offered_tools().next().is_some() {
+        let message = format!(
+            "{} cannot use tools. Leave `tools` out, or choose a model whose `capabilities.toolUse` is true.",
+            model.id
+        );
+        return Err(Error::new(Reason::ToolUseUnsupported, message));
+    }
+    match prompt.hosted_tools.iter().find(|tool| Some(tool.dialect) != model.dialect) {
+        Some(tool) => {
+            let problem = format!("`{}` is run by its own provider, and {} is not served by it", tool.kind, model.id);
+            Err(Error::invalid("tools", problem))
+        }
+        None => Ok(()),
+    }
+}
+
+fn declare(
+    prompt: &Prompt,
+    model: &Model,
+    offer: &Offer,
+    names: &mut Names,
+    warnings: &mut Warnings,
+) -> Result<Vec<FittedTool>, Error> {
+    let stubs = if matches!(offer, Offer::Stubs) { stubs(&prompt.messages) } else { Vec::new() };
+    let mut declared = Vec::with_capacity(prompt.tools.len());
+    for tool in prompt.offered_tools().chain(&stubs) {
+        let wants_strict = tool.strict && model.quirks.tools.strict;
+        let schema =
+            schema::for_tool(tool.parameters.as_ref(), wants_strict, &model.quirks.schemas).map_err(|why| {
+                let message = format!("The `parameters` of the tool `{}` cannot go to {}: {why}.", tool.name, model.id);
+                Error::new(Reason::SchemaUnsupported, message)
+            })?;
+        // Earlier calls keep their shape even in a turn that withholds their tool.
+        names.note_schema(&tool.name, &schema);
+        let offered = match (offer, &prompt.settings.tool_use) {
+            (Offer::Nothing, _) => false,
+            (Offer::OnlyForced, ToolUse::Use(forced)) => forced.name == tool.name,
+            _ => true,
+        };
+        if !offered {
+            continue;
+        }
+        for constraint in &schema.lost {
+            let message = format!("{} does not get {constraint} of the tool `{}`.", model.id, tool.name);
+            warnings.add("schema_constraint_lost", message);
+        }
+        let strict = wants_strict && schema.strict;
+        if tool.strict && !strict {
+            warnings.add("parameter_dropped", format!("{} cannot hold `{}` to `strict`.", model.id, tool.name));
+        }
+        let description = tool.description.clone().filter(|description| !description.is_blank());
+        declared.push(FittedTool { name: names.on_wire(&tool.name), description, schema, strict, cache: tool.cache });
+    }
+    Ok(declared)
+}
+
+/// A declaration for each tool that the history called.
+fn stubs(messages: &[Message]) -> Vec<Tool> {
+    let mut seen = std::collections::HashSet::new();
+    let names = messages.iter().filter_map(Message::call).map(|call| &call.name).filter(|name| seen.insert(*name));
+    let description = Some(Text::from("No longer available."));
+    names.map(|name| Tool { name: name.clone(), description: description.clone(), ..Tool::default() }).collect()
+}
+
+fn schema_instruction(schema: &Json) -> Text {
+    let rule =
+        "Your final answer must be one JSON value that fits this JSON Schema, with no other text and no code fence";
+    format!("{rule}:\n{}", schema.as_str()).into()
+}
+
+impl Fitted<'_> {
+    /// Enough room for most bodies, so that the buffer is allocated once.
+    pub fn size_hint(&self) -> usize {
+        let system = self.system.iter().map(|block| block.text.escaped().len() + 64);
+        let pieces = self.turns.iter().flat_map(|turn| &turn.pieces).map(Piece::size_hint);
+        let tools = self.tools.iter().map(|tool| {
+            tool.schema.json.as_str().len() + tool.description.as_ref().map_or(0, |text| text.escaped().len()) + 160
+        });
+        512 + system.chain(pieces).chain(tools).sum::<usize>()
+    }
+
+    /// The system prompt as one text.
+    pub fn system_text(&self) -> Option<Text> {
+        match self.system.as_slice() {
+            [] => None,
+            [only] => Some(only.text.clone()),
+            many => Some(Text::join(many.iter().map(|block| &block.text), "\n\n")),
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Leaves out the settings that a model refuses, and says so.
+
+use super::{PieceKind, Role, Turn};
+use crate::catalog::{Model, SamplingRule, ThinkingStyle};
+use crate::dialect::Dialect;
+use crate::json::Text;
+use crate::{Effort, Error, Prompt, Reason, Settings, Warnings};
+
+/// The limit for a provider that needs one, when neither the caller nor the catalog has any.
+const FALLBACK_MAX_TOKENS: u32 = 8192;
+const MIN_THINKING_BUDGET: u32 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Thinking {
+    /// Nothing is sent.
+    Default,
+    Off,
+    /// With an effort other than `none`.
+    On(Effort),
+}
+
+impl Thinking {
+    /// Whether the model would think if nothing stood in the way.
+    pub(super) fn wanted(settings: &Settings, model: &Model) -> bool {
+        !Self::asked(settings, model).is_off(model)
+    }
+
+    pub fn is_off(self, model: &Model) -> bool {
+        self == Self::Off || (self == Self::Default && !model.quirks.thinking.by_default)
+    }
+
+    fn asked(settings: &Settings, model: &Model) -> Self {
+        match settings.reasoning.map(|reasoning| reasoning.effort) {
+            Some(effort) if !model.quirks.thinking.efforts.contains(&effort) => Self::Default,
+            Some(Effort::None) => Self::Off,
+            Some(effort) => Self::On(effort),
+            None => Self::Default,
+        }
+    }
+
+    pub(super) fn fit(
+        prompt: &Prompt,
+        model: &Model,
+        turns: &[Turn],
+        has_tools: bool,
+        forced: bool,
+        warnings: &mut Warnings,
+    ) -> Result<Self, Error> {
+        let quirks = &model.quirks.thinking;
+        let asked = Self::asked(&prompt.settings, model);
+        if let Some(effort) = prompt.settings.reasoning.map(|reasoning| reasoning.effort)
+            && asked == Self::Default
+            && (effort != Effort::None || quirks.by_default)
+        {
+            left_out(warnings, model, "reasoning", format_args!("does not take the effort `{}`", effort.as_str()));
+        }
+        let budgeted = quirks.style == ThinkingStyle::Budget;
+        let obstacle = match () {
+            () if asked.is_off(model) => return Ok(asked),
+            () if has_tools && quirks.bars_tools => "beside tools",
+            () if forced && quirks.bars_forcing => "in a turn that must call a tool",
+            () if budgeted && limit(prompt.settings.max_tokens, model) <= MIN_THINKING_BUDGET => "within `maxTokens`",
+            () if budgeted && continues_unthought_calls(turns) => "after tool calls that have no thinking of its own",
+            () => return Ok(asked),
+        };
+        let off = match (quirks.efforts.contains(&Effort::None), quirks.by_default) {
+            (true, _) => Self::Off,
+            (false, false) => Self::Default,
+            (false, true) if has_tools && quirks.bars_tools => {
+                let message =
+                    format!("{} takes no tools in this dialect. Give it `dialect = \"openai-responses\"`.", model.id);
+                return Err(Error::new(Reason::ToolUseUnsupported, message));
+            }
+            (false, true) => return Ok(Self::Default),
+        };
+        warnings
+            .add("reasoning_disabled", format!("{} cannot reason {obstacle}, so it did not in this turn.", model.id));
+        Ok(off)
+    }
+
+    /// An effort as a number of tokens, leaving room for the answer.
+    pub fn budget(effort: Effort, max_tokens: u32) -> u32 {
+        let wanted = [0, 1024, 2048, 8192, 16_384, 32_000, 48_000][effort as usize];
+        wanted.min(max_tokens / 4 * 3).max(MIN_THINKING_BUDGET)
+    }
+}
+
+/// Whether the model is in the middle of a tool loop that it did not open with thinking.
+fn continues_unthought_calls(turns: &[Turn]) -> bool {
+    let opens_with =
+        |turn: &Turn, test: fn(&PieceKind) -> bool| turn.pieces.first().is_some_and(|piece| test(&piece.kind));
+    let in_loop =
+        |turn: &&Turn| turn.role == Role::Model || opens_with(turn, |kind| matches!(kind, PieceKind::Result(_)));
+    let first = turns.iter().rev().take_while(in_loop).last();
+    first.is_some_and(|turn| !opens_with(turn, |kind| matches!(kind, PieceKind::Reasoning(_))))
+}
+
+/// The settings that the model takes.
+#[derive(Debug, Default)]
+pub(crate) struct Sampling {
+    pub max_tokens: Option<u32>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub stop: Vec<Text>,
+    pub seed: Option<i64>,
+    /// Only ever set beside tools.
+    pub parallel_calls: Option<bool>,
+}
+
+impl Sampling {
+    pub(super) fn fit(
+        asked: &Settings,
+        model: &Model,
+        thinking: Thinking,
+        has_tools: bool,
+        warnings: &mut Warnings,
+    ) -> Self {
+        let quirks = &model.quirks.sampling;
+        let refusal = match quirks.allowed {
+            SamplingRule::Never => Some("does not take it"),
+            SamplingRule::UnlessThinking if !thinking.is_off(model) => Some("does not take it while it reasons"),
+            _ => None,
+        };
+        let mut keeps = |name, refusal: Option<&str>| refusal.map(|why| left_out(warnings, model, name, why)).is_none();
+        let unless = |accepted: bool, why| (!accepted).then_some(why);
+
+        let temperature = asked.temperature.filter(|value| {
+            let in_range = quirks.max_temperature.is_none_or(|max| *value <= max);
+            keeps("temperature", refusal.or(unless(in_range, "does not take so high a value")))
+        });
+        let top_p = asked.top_p.filter(|value| {
+            let in_range = quirks.top_p_range.is_none_or(|(min, max)| (min..=max).contains(value));
+            let alone = !quirks.exclusive || temperature.is_none();
+            let refusal = refusal.or(unless(in_range, "does not take that value"));
+            keeps("topP", refusal.or(unless(alone, "does not take it beside `temperature`")))
+        });
+        let seed = asked.seed.filter(|_| keeps("seed", unless(quirks.seed, "does not take it")));
+        let parallel_calls = asked.parallel_tool_calls.filter(|parallel| {
+            let switch = model.quirks.tools.parallel_switch;
+            has_tools && keeps("parallelToolCalls", unless(switch || *parallel, "has no such switch")) && switch
+        });
+        let is_claude = model.dialect == Some(Dialect::Anthropic) || model.quirks.claude;
+        let usable = |stop: &&Text| {
+            keeps("stop", unless(!(is_claude && stop.is_blank()), "takes none that is only white space"))
+        };
+        let stop: Vec<_> = asked.stop.iter().filter(|stop| !stop.is_empty()).filter(usable).cloned().collect();
+        let too_many = quirks.max_stops.filter(|max| stop.len() > *max);
+        let refusal = too_many.map(|max| if max == 0 { "does not take it" } else { "does not take so many" });
+        let stop = if keeps("stop", refusal) { stop } else { Vec::new() };
+
+        let max_tokens = asked.max_tokens.map(|wanted| {
+            let allowed = wanted.min(model.limits.output_tokens.unwrap_or(u32::MAX)).max(quirks.min_output_tokens);
+            if allowed != wanted {
+                warnings.add("parameter_adjusted", format!("`maxTokens` became {allowed}, the limit of {}.", model.id));
+            }
+            allowed
+        });
+        Self { max_tokens, temperature, top_p, stop, seed, parallel_calls }
+    }
+
+    pub fn stops(&self) -> Option<&[Text]> {
+        (!self.stop.is_empty()).then_some(&self.stop)
+    }
+
+    /// For a provider that requires a limit.
+    pub fn limit(&self, model: &Model) -> u32 {
+        limit(self.max_tokens, model)
+    }
+}
+
+fn limit(asked: Option<u32>, model: &Model) -> u32 {
+    asked.or(model.limits.output_tokens).unwrap_or(FALLBACK_MAX_TOKENS)
+}
+
+fn left_out(warnings: &mut Warnings, model: &Model, name: &str, why: impl std::fmt::Display) {
+    warnings.add("parameter_dropped", format!("`{name}` was left out: {} {why}.", model.id));
+}

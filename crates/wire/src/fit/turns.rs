@@ -1,0 +1,263 @@
+//! Arranges a flat conversation into the turns that a provider expects.
+
+use std::collections::HashSet;
+use std::mem;
+
+use super::ids::Ids;
+use super::names::Names;
+use super::{File, FittedCall, FittedResult, Pairing, Piece, PieceKind};
+use crate::catalog::{AfterResults, HistoryQuirks, Model};
+use crate::json::Text;
+use crate::{CacheMark, Document, Message, Part, Prompt, State, ToolResult, Warnings};
+
+// What the gateway says where a provider needs a turn and the conversation has none.
+const BLANK_USER: &str = "(empty message)";
+const OPENING: &str = "(start of the conversation)";
+const CONTINUE: &str = "Continue.";
+const BRIDGE: &str = "I have the tool results.";
+const BLANK_RESULT: &str = "(no output)";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    System,
+    User,
+    Model,
+}
+
+pub(crate) struct Turn {
+    pub role: Role,
+    pub pieces: Vec<Piece>,
+}
+
+/// The turns, and the ids that the conversation's calls have in the caller's eyes.
+pub(super) fn arrange(
+    prompt: &Prompt,
+    pairing: &Pairing<'_>,
+    model: &Model,
+    names: &Names,
+    calls_as_text: bool,
+    warnings: &mut Warnings,
+) -> (Vec<Turn>, HashSet<Text>) {
+    let mut turns = Vec::with_capacity(prompt.messages.len());
+    let mut builder = Builder::new(&mut turns, model, calls_as_text);
+    let mut ids = Ids::new(model.quirks.history.call_ids, pairing.0.len());
+    let mut taken_ids = HashSet::with_capacity(pairing.0.len());
+    let mut results = pairing.0.iter();
+
+    for message in &prompt.messages {
+        let state = own_state(message, model, warnings);
+        if let Some(preface) = state.and_then(|state| state.preface.clone()).filter(|preface| !preface.is_blank()) {
+            builder.user(Piece::text(preface));
+        }
+        let piece = |kind| Piece { kind, state: state.and_then(|state| state.value.clone()), cache: message.cache };
+        let readable = state.is_some_and(|state| state.value.is_some());
+        match &message.part {
+            Part::User { text, documents } => builder.user_message(text, documents, message.cache),
+            Part::System(text) | Part::Content(text) if text.is_blank() => {}
+            Part::System(text) => builder.system(text, message.cache),
+            Part::Content(text) => builder.model(piece(PieceKind::Text(text.clone()))),
+            Part::Reasoning(text) if readable => builder.model(piece(PieceKind::Reasoning(text.clone()))),
+            Part::Opaque if readable => builder.model(piece(PieceKind::Opaque)),
+            Part::Reasoning(_) | Part::Opaque => {}
+            Part::Call(call) => {
+                taken_ids.insert(call.id.clone());
+                let (id, name) = (ids.next(&call.id), names.on_wire(&call.name));
+                let fitted = FittedCall::new(call, id, name, names.reshaping(&call.name), warnings);
+                let result = results.next().map(|result| builder.fit_result(result, &fitted));
+                builder.model(if calls_as_text { Piece::text(fitted.told()) } else { piece(PieceKind::Call(fitted)) });
+                builder.owed.extend(result);
+            }
+            Part::Result(_) => {
+                builder.end_model_turn();
+                if message.cache.is_some() {
+                    builder.mark_last(message.cache);
+                }
+            }
+        }
+    }
+    builder.end_model_turn();
+    builder.fill_blank_user();
+    if calls_as_text && !pairing.0.is_empty() {
+        warnings.add("tool_history_as_text", format!("{} got the earlier tool calls and results as text.", model.id));
+    }
+    (turns, taken_ids)
+}
+
+/// Makes the first and last turns ones that the provider accepts. Returns the words that it added at the end.
+pub(super) fn conclude(
+    turns: &mut Vec<Turn>,
+    model: &Model,
+    nudge: Option<Text>,
+    may_end_with_model: bool,
+) -> Option<Text> {
+    let opens_in_text = |turn: &Turn| turn.pieces.iter().all(|piece| matches!(piece.kind, PieceKind::Text(_)));
+    let may_start_with = |turn: &Turn| model.quirks.history.may_start_with_model && opens_in_text(turn);
+    if turns.first().is_none_or(|first| first.role == Role::Model && !may_start_with(first)) {
+        turns.insert(0, Turn { role: Role::User, pieces: vec![Piece::text(OPENING)] });
+    }
+    // Claude refuses to continue a text that ends in white space.
+    let can_continue = |turn: &Turn| match turn.pieces.last().map(|piece| &piece.kind) {
+        Some(PieceKind::Text(text)) => may_end_with_model && !text.decode().ends_with(char::is_whitespace),
+        _ => may_end_with_model,
+    };
+    let needs_user = turns.last().is_some_and(|last| last.role == Role::Model && !can_continue(last));
+    let added = nudge.or_else(|| needs_user.then(|| CONTINUE.into()))?;
+    Builder::new(turns, model, false).user(Piece::text(added.clone()));
+    Some(added)
+}
+
+/// The message's state, if this model issued it. Reasoning from elsewhere is never replayed, not even as text.
+fn own_state<'a>(message: &'a Message, model: &Model, warnings: &mut Warnings) -> Option<&'a State> {
+    let own = message.state.as_ref().filter(|state| state.issuer == model.issuer);
+    let has_state = message.state.as_ref().is_some_and(|state| state.value.is_some());
+    let has_thoughts = matches!(&message.part, Part::Reasoning(text) if !text.is_blank());
+    if own.is_none() && (has_state || has_thoughts) {
+        let note = format!("Reasoning or other state that {} did not issue was left out of its history.", model.id);
+        warnings.add("reasoning_dropped", note);
+    }
+    own
+}
+
+struct Builder<'a> {
+    turns: &'a mut Vec<Turn>,
+    quirks: &'a HistoryQuirks,
+    calls_as_text: bool,
+    /// The results of the open model turn's calls, and the files that could not stay inside them.
+    owed: Vec<Piece>,
+    displaced: Vec<Piece>,
+    /// A blank user message came last. It needs words only if nothing else separates two model turns.
+    blank_user: bool,
+}
+
+impl<'a> Builder<'a> {
+    fn new(turns: &'a mut Vec<Turn>, model: &'a Model, calls_as_text: bool) -> Self {
+        let quirks = &model.quirks.history;
+        Self { turns, quirks, calls_as_text, owed: Vec::new(), displaced: Vec::new(), blank_user: false }
+    }
+
+    fn push(&mut self, role: Role, piece: Piece) {
+        match self.turns.last_mut() {
+            Some(last) if last.role == role => last.pieces.push(piece),
+            _ => self.turns.push(Turn { role, pieces: vec![piece] }),
+        }
+    }
+
+    fn model(&mut self, piece: Piece) {
+        self.fill_blank_user();
+        self.push(Role::Model, piece);
+    }
+
+    fn fill_blank_user(&mut self) {
+        if mem::take(&mut self.blank_user) && self.turns.last().is_none_or(|last| last.role != Role::User) {
+            self.push(Role::User, Piece::text(BLANK_USER));
+        }
+    }
+
+    fn system(&mut self, text: &Text, cache: Option<CacheMark>) {
+        self.end_model_turn();
+        if self.quirks.late_system {
+            self.push(Role::System, Piece::text(text.clone()));
+        } else {
+            self.user(Piece::text(Text::join([&"[System instruction]".into(), text], "\n")));
+        }
+        self.mark_last(cache);
+    }
+
+    fn user_message(&mut self, text: &Text, documents: &[Document], cache: Option<CacheMark>) {
+        self.end_model_turn();
+        if text.is_blank() && documents.is_empty() {
+            self.blank_user = true;
+            return;
+        }
+        let mut unnamed_text = text.is_blank();
+        for document in documents {
+            match File::or_text(document) {
+                Ok(file) => {
+                    let label = mem::take(&mut unnamed_text).then(|| format!("Attached: {}", file.name));
+                    self.user_file(label, file);
+                }
+                Err(labelled) => self.user(Piece::text(labelled)),
+            }
+        }
+        if !text.is_blank() {
+            self.user(Piece::text(text.clone()));
+        }
+        self.mark_last(cache);
+    }
+
+    fn user_file(&mut self, label: Option<String>, file: File) {
+        self.part_from_results(!file.is_image());
+        label.into_iter().for_each(|label| self.user(Piece::text(label)));
+        self.user(PieceKind::File(file).into());
+    }
+
+    fn user(&mut self, piece: Piece) {
+        self.end_model_turn();
+        self.part_from_results(false);
+        self.push(Role::User, piece);
+    }
+
+    /// Opens a new user turn where what comes next may not share one with results. The caller fills it at once.
+    fn part_from_results(&mut self, document_next: bool) {
+        let last = self.turns.last().and_then(|turn| turn.pieces.first());
+        if !last.is_some_and(|piece| matches!(piece.kind, PieceKind::Result(_))) {
+            return;
+        }
+        match self.quirks.after_results {
+            AfterResults::Together => return,
+            AfterResults::TogetherExceptDocuments if !document_next => return,
+            AfterResults::Separate => {}
+            AfterResults::Bridged | AfterResults::TogetherExceptDocuments => {
+                self.push(Role::Model, Piece::text(BRIDGE))
+            }
+        }
+        self.turns.push(Turn { role: Role::User, pieces: Vec::new() });
+    }
+
+    fn mark_last(&mut self, cache: Option<CacheMark>) {
+        if let Some(last) = self.turns.last_mut().and_then(|turn| turn.pieces.last_mut()) {
+            last.cache = cache.or(last.cache);
+        }
+    }
+
+    fn fit_result(&mut self, result: &ToolResult, call: &FittedCall) -> Piece {
+        let mut fitted = FittedResult::new(result, call);
+        let takes_files = !fitted.failed && !self.calls_as_text;
+        let stays = |file: &File| takes_files && self.quirks.result_media_types.contains(&file.media_type);
+        let moved: Vec<_> = fitted.files.extract_if(.., |file| !stays(file)).collect();
+        if fitted.content.is_blank() && !moved.is_empty() {
+            fitted.content = "The tool returned files, which follow.".into();
+        }
+        if fitted.content.is_blank() && self.quirks.refuses_blank_results {
+            fitted.content = BLANK_RESULT.into();
+        }
+        for file in moved {
+            let label = format!("The tool `{}` (call {}) returned this file, {}:", call.name, call.id, file.name);
+            self.displaced.extend([Piece::text(label), PieceKind::File(file).into()]);
+        }
+        fitted.failed &= !self.quirks.refuses_failure_flag;
+        if self.calls_as_text { Piece::text(fitted.told()) } else { PieceKind::Result(fitted).into() }
+    }
+
+    /// Tidies the model's turn, if one is open, and puts its results straight after it.
+    fn end_model_turn(&mut self) {
+        let Some(turn) = self.turns.last_mut().filter(|turn| turn.role == Role::Model) else { return };
+        // Providers refuse reasoning that led to nothing, as when the turn was cut off.
+        while turn.pieces.pop_if(|piece| matches!(piece.kind, PieceKind::Reasoning(_))).is_some() {}
+        // A turn with the model's own state must go back in the order in which it came.
+        if self.quirks.text_before_calls && turn.pieces.iter().all(|piece| piece.state.is_none()) {
+            turn.pieces.sort_by_key(|piece| matches!(piece.kind, PieceKind::Call(_)));
+        }
+        self.turns.pop_if(|turn| turn.pieces.is_empty());
+        if self.owed.is_empty() {
+            return;
+        }
+        self.turns.push(Turn { role: Role::User, pieces: mem::take(&mut self.owed) });
+        let displaced = mem::take(&mut self.displaced);
+        if !displaced.is_empty() {
+            let is_document = |piece: &Piece| matches!(&piece.kind, PieceKind::File(file) if !file.is_image());
+            self.part_from_results(displaced.iter().any(is_document));
+            displaced.into_iter().for_each(|piece| self.push(Role::User, piece));
+        }
+    }
+}
