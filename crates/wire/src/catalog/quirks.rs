@@ -16,6 +16,7 @@ pub struct Quirks {
     pub thinking: ThinkingQuirks,
     pub cache: CacheStyle,
     pub chat: ChatQuirks,
+    pub files: FileLimits,
     /// Replaces the dialect's own path, for a host that serves it under another.
     pub path: Option<String>,
     /// Vertex names the model in the path and the API version in the body.
@@ -216,4 +217,19 @@ pub struct ChatQuirks {
     pub needs_reasoning_content: bool,
     /// Calls carry Gemini's signatures in `extra_content`, and one from another model needs the placeholder.
     pub thought_signatures: bool,
+}
+
+/// How much of a file it reads. Sizes are of the file itself, not of its base64.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct FileLimits {
+    pub max_image_bytes: Option<usize>,
+    pub max_document_bytes: Option<usize>,
+    /// In pixels.
+    pub max_image_side: Option<u32>,
+    pub max_pdf_pages: Option<u32>,
+    /// In a request, or on Bedrock in a message.
+    pub max_images: Option<usize>,
+    /// Counted as images are.
+    pub max_documents: Option<usize>,
 }

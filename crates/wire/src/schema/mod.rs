@@ -1,15 +1,12 @@
 //! Adapts a JSON Schema to what a provider accepts.
 
+mod rules;
+
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+pub use rules::{SchemaMode, SchemaRules};
 
 use crate::json::Json;
-
-/// What a provider's schemas may hold.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct SchemaRules {}
 
 /// A schema as one provider gets it.
 #[derive(Debug)]

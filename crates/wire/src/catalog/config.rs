@@ -1,0 +1,133 @@
+//! What a user's config says of providers, models and aliases.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use serde::Deserialize;
+
+use super::data::PRESETS;
+use super::{Capabilities, Limits, Patch, Price, Quirks, Tier};
+use crate::dialect::Dialect;
+
+/// Bedrock's ARNs are the longest names.
+const MAX_NAME_BYTES: usize = 2048;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CatalogConfig {
+    pub providers: BTreeMap<String, ProviderConfig>,
+    /// By id.
+    pub models: BTreeMap<String, ModelConfig>,
+    pub aliases: BTreeMap<String, Alias>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderConfig {
+    pub dialect: Option<Dialect>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    /// For Bedrock.
+    pub region: Option<String>,
+    /// For Vertex.
+    pub project: Option<String>,
+    /// For Vertex.
+    pub location: Option<String>,
+    /// For Azure.
+    pub resource: Option<String>,
+    pub capabilities: Patch<Capabilities>,
+    pub quirks: Patch<Quirks>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelConfig {
+    pub dialect: Option<Dialect>,
+    pub tier: Option<Tier>,
+    /// Replaces the catalog's price as a whole.
+    pub price: Option<Price>,
+    pub limits: Patch<Limits>,
+    pub capabilities: Patch<Capabilities>,
+    pub quirks: Patch<Quirks>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "an alias is a model's name or a list of names")]
+pub enum Alias {
+    One(String),
+    /// Tried in order.
+    Many(Vec<String>),
+}
+
+impl Alias {
+    pub fn targets(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Many(names) => names,
+        }
+    }
+}
+
+/// A config that parses but cannot be served.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("`{key}`: {problem}")]
+pub struct CatalogError {
+    key: String,
+    problem: String,
+}
+
+impl CatalogError {
+    pub(super) fn provider(id: &str, problem: impl Display) -> Self {
+        Self { key: format!("providers.{id}"), problem: problem.to_string() }
+    }
+
+    pub(super) fn model(id: &str, problem: impl Display) -> Self {
+        Self { key: format!("models.{id:?}"), problem: problem.to_string() }
+    }
+
+    pub(super) fn alias(name: &str, problem: impl Display) -> Self {
+        Self { key: format!("aliases.{name}"), problem: problem.to_string() }
+    }
+}
+
+/// Some dialects put a model's name in the URL's path.
+pub(super) fn check_name(name: &str) -> Result<(), &'static str> {
+    if name.len() > MAX_NAME_BYTES {
+        Err("the name is too long")
+    } else if name.contains(char::is_control) {
+        Err("the name holds a control character")
+    } else if name.split(['/', '\\']).any(|part| matches!(part.trim(), "" | "." | "..")) {
+        Err("the name, and each part of it between slashes, must be more than a blank, `.` or `..`")
+    } else {
+        Ok(())
+    }
+}
+
+pub(super) fn check(config: &CatalogConfig) -> Result<(), CatalogError> {
+    for id in config.providers.keys() {
+        if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.')) {
+            return Err(CatalogError::provider(id, "a provider's name has only letters, digits, `-`, `_` and `.`."));
+        }
+        if matches!(id.as_str(), "builtin" | "flow") {
+            return Err(CatalogError::provider(id, "the gateway uses this name itself; choose another."));
+        }
+    }
+    for (id, model) in &config.models {
+        check_name(id).map_err(|problem| CatalogError::model(id, format!("{problem}.")))?;
+        let provider = id.split_once('/').map(|(provider, _)| provider);
+        if !provider.is_some_and(|provider| PRESETS.contains_key(provider) || config.providers.contains_key(provider)) {
+            let problem = "an id is `provider/name`, where the provider is a preset or has a `[providers.NAME]` table.";
+            return Err(CatalogError::model(id, problem));
+        }
+        if !model.price.as_ref().is_none_or(is_sound) {
+            return Err(CatalogError::model(id, "a price is a number of dollars, 0 or more."));
+        }
+    }
+    Ok(())
+}
+
+fn is_sound(price: &Price) -> bool {
+    let rates = [Some(price.input), Some(price.output), price.cache_read, price.cache_write, price.long_cache_write];
+    rates.into_iter().flatten().all(|rate| rate.is_finite() && rate >= 0.0)
+        && price.long_context.as_ref().is_none_or(|long| is_sound(&long.price))
+}

@@ -1,0 +1,40 @@
+//! What a provider's schemas may hold.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct SchemaRules {
+    /// A property's name is up to 64 letters, digits, `_`, `.` and `-`.
+    pub plain_keys: bool,
+    /// It takes no `$ref`.
+    pub refuses_refs: bool,
+    /// Nothing may stand beside a `$ref`.
+    pub bare_refs: bool,
+    /// It takes no `$schema` and no `$id`.
+    pub refuses_identifiers: bool,
+    /// An array must have `items`.
+    pub needs_items: bool,
+    /// Whose rules hold where a schema is enforced: in a strict tool and in structured output.
+    pub mode: SchemaMode,
+    /// How many optional properties an enforced schema may have.
+    pub max_optional: Option<u32>,
+    /// How many properties with a choice of types an enforced schema may have.
+    pub max_unions: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SchemaMode {
+    /// Any schema is taken, as by the servers that turn one into a grammar.
+    #[default]
+    Open,
+    /// Any schema is taken, but enforced only if its objects are closed and have no optional property.
+    Openai,
+    /// Objects are closed, and there are no bounds and no recursion.
+    Claude,
+    /// A fixed list of keywords, and recursion only through optional properties.
+    Gemini,
+    /// Every object requires a property, and there are no bounds.
+    Cohere,
+}
