@@ -1,12 +1,19 @@
 //! The wire formats. Each has a reader, the rules that its hosts enforce, and a renderer.
 
+#[macro_use]
+mod checks;
+
 mod anthropic;
 pub(crate) mod bedrock;
 mod chat;
+mod claude;
 mod cohere;
+mod compatible;
 mod frames;
 mod gemini;
+mod gpt;
 mod responses;
+mod schema;
 mod turn;
 
 use bytes::Bytes;
@@ -70,7 +77,6 @@ pub(crate) struct Context<'a> {
     pub body: &'a Value,
     pub transcript: &'a Transcript,
     /// False when the fake accepts all that was accepted in recordings.
-    #[expect(dead_code)]
     pub strict: bool,
     /// Counts requests, to make ids from.
     pub serial: u64,
@@ -87,7 +93,16 @@ impl Context<'_> {
     }
 
     pub fn check(&self) -> Verdict {
+        checks::credentials(self)?;
+        refuse_if!(!self.body.is_object(), "The request body is not valid JSON.");
         (self.dialect().codec().check)(self)
+    }
+
+    /// Whether the history holds a signature that is neither this fake's nor one of the placeholders.
+    fn has_foreign_signature(&self, placeholders: &[String]) -> bool {
+        let mut signatures = self.transcript.signatures().into_iter();
+        signatures
+            .any(|signature| !self.signer.issued(signature) && !placeholders.iter().any(|known| known == signature))
     }
 }
 

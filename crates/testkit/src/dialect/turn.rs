@@ -42,8 +42,7 @@ impl Turn {
         }
         let calls = parts.iter().any(|part| matches!(part, Part::Call { .. }));
         let reasons = parts.iter().any(|part| matches!(part, Part::Reasoning { .. }));
-        let signs =
-            dialect == Dialect::Gemini && (reasons || (calls && super::gemini::version(context.model()) >= 3.0));
+        let signs = dialect == Dialect::Gemini && (reasons || (calls && super::gemini::version(context) >= 3.0));
         Self {
             parts,
             finish: finish.unwrap_or(if calls { Finish::ToolUse } else { Finish::EndTurn }),
@@ -86,7 +85,7 @@ impl Turn {
 
 fn mint_id(context: &Context, index: usize) -> Option<String> {
     let prefix = match context.dialect() {
-        Dialect::Gemini if super::gemini::version(context.model()) < 3.0 => return None,
+        Dialect::Gemini if super::gemini::version(context) < 3.0 => return None,
         Dialect::Anthropic => "toolu_",
         Dialect::Bedrock if context.model().contains("mistral") => "",
         Dialect::Bedrock => "tooluse_",

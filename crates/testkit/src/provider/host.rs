@@ -73,9 +73,9 @@ impl Host {
             Self::Together => row("together", "/v1", CHAT, "openai/gpt-oss-120b", "TOGETHER_API_KEY"),
             Self::Fireworks => row("fireworks", "/inference/v1", CHAT, "accounts/fireworks/models/gpt-oss-120b", "FIREWORKS_API_KEY"),
             Self::Perplexity => row("perplexity", "/v1", &[OpenAiResponses], "perplexity/sonar", "PERPLEXITY_API_KEY"),
-            Self::Azure => row("azure", "/openai/v1", RESPONSES_OR_CHAT, "gpt-5.5", ""),
-            Self::VertexGemini => row("vertex", VERTEX_PATH, &[Gemini, Anthropic], "gemini-3.8-flash", ""),
-            Self::VertexClaude => row("vertex-claude", VERTEX_PATH, &[Anthropic, Gemini], "claude-sonnet-5", ""),
+            Self::Azure => row("azure", "/openai/v1", CHAT_OR_RESPONSES, "gpt-5.5", "AZURE_OPENAI_API_KEY"),
+            Self::VertexGemini => row("vertex", "/publishers/google", &[Gemini, Anthropic], "gemini-3.8-flash", ""),
+            Self::VertexClaude => row("vertex-claude", "/publishers/anthropic", &[Anthropic, Gemini], "claude-sonnet-5", ""),
             Self::Ollama => row("ollama", "/v1", CHAT_OR_RESPONSES, "qwen3", ""),
             Self::Vllm => row("vllm", "/v1", CHAT_OR_RESPONSES, "qwen3", ""),
             Self::LlamaCpp => row("llamacpp", "/v1", CHAT_OR_RESPONSES, "qwen3", ""),
@@ -110,8 +110,8 @@ impl Host {
         Some(self.facts().key_variable).filter(|variable| !variable.is_empty())
     }
 
-    pub(crate) fn base_path(self) -> &'static str {
-        self.facts().base_path
+    pub(crate) fn base_path(self) -> String {
+        format!("{}{}", if self.is_vertex() { VERTEX_PATH } else { "" }, self.facts().base_path)
     }
 
     pub(crate) fn is_vertex(self) -> bool {
@@ -120,7 +120,7 @@ impl Host {
 
     /// The dialect served at this path, if any.
     pub(crate) fn route(self, path: &str) -> Option<Dialect> {
-        let rest = path.strip_prefix(self.base_path())?;
+        let rest = path.strip_prefix(if self.is_vertex() { VERTEX_PATH } else { self.facts().base_path })?;
         let action = |prefix: &str, actions: [&str; 2]| {
             rest.starts_with(prefix) && actions.iter().any(|action| rest.ends_with(action))
         };

@@ -78,7 +78,7 @@ impl FakeProvider {
 
     /// The value for a provider's `base_url`.
     pub fn base_url(&self) -> String {
-        self.server.origin() + self.host.base_path()
+        self.server.origin() + &self.host.base_path()
     }
 
     /// A model id for a gateway that has this fake under its usual name, such as `anthropic/claude-sonnet-5`.

@@ -6,13 +6,57 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::{Item, Transcript};
 
-/// One account's key. A signature is three keyed hashes: the content, all that came before it, and the signature before it.
+/// What a signature says about the reasoning that it came back with.
+#[derive(PartialEq)]
+pub(crate) enum Signature {
+    Valid,
+    /// Not issued by this fake.
+    Foreign,
+    /// Issued for other content.
+    Edited,
+    /// Issued by this model in a conversation that began differently.
+    Moved,
+}
+
+/// One account's key. A signature is keyed hashes of the content, the model, all that came before it and the previous
+/// signature, sealed by a hash of those four; so nothing needs to be remembered.
 #[derive(Default)]
 pub(crate) struct Signer(RandomState);
 
+type Claims = [[u8; 8]; 4];
+
 impl Signer {
     pub fn sign(&self, content: &str, request: &Transcript, before: &[Item]) -> String {
-        BASE64_STANDARD.encode([self.hash(content), self.prefix(request, before), self.hash(previous(before))].concat())
+        let claims = self.claims(content, request, before);
+        BASE64_STANDARD.encode([claims.as_flattened(), &self.hash(claims)].concat())
+    }
+
+    pub fn issued(&self, signature: &str) -> bool {
+        self.open(signature).is_some()
+    }
+
+    pub fn verify(&self, signature: &str, content: &str, request: &Transcript, before: &[Item]) -> Signature {
+        let Some(signed) = self.open(signature) else { return Signature::Foreign };
+        let [content, model, prefix, link] = self.claims(content, request, before);
+        // Dropping the oldest reasoning is allowed, and another model's is ignored.
+        let moved = signed[2] != prefix || (signed[3] != link && previous(before).is_some());
+        if signed[0] != content {
+            Signature::Edited
+        } else if signed[1] == model && moved {
+            Signature::Moved
+        } else {
+            Signature::Valid
+        }
+    }
+
+    fn open(&self, signature: &str) -> Option<Claims> {
+        let bytes = BASE64_STANDARD.decode(signature).ok()?;
+        let (seal, claims) = bytes.as_chunks().0.split_last()?;
+        Claims::try_from(claims).ok().filter(|claims| self.hash(claims) == *seal)
+    }
+
+    fn claims(&self, content: &str, request: &Transcript, before: &[Item]) -> Claims {
+        [self.hash(content), self.hash(&request.model), self.prefix(request, before), self.hash(previous(before))]
     }
 
     fn prefix(&self, request: &Transcript, before: &[Item]) -> [u8; 8] {

@@ -1,15 +1,17 @@
 //! Bedrock Converse.
 
+mod families;
 mod read;
 mod render;
+mod rules;
 
 pub(crate) use render::exception;
 
 pub(super) const CODEC: super::Codec = super::Codec {
     name: "bedrock",
     read: read::transcript,
-    check: |_| Ok(()),
-    thinks: |_| false,
+    check: rules::check,
+    thinks: families::thinks,
     whole: render::whole,
     stream: render::stream,
     error: render::error,

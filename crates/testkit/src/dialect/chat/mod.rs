@@ -1,7 +1,9 @@
 //! OpenAI Chat Completions, and the hosts that imitate it.
 
+mod hosts;
 mod read;
 mod render;
+mod rules;
 
 pub(super) use read::{conversation, file, function_tool, tool_choice};
 pub(super) use render::{call, error};
@@ -9,8 +11,8 @@ pub(super) use render::{call, error};
 pub(super) const CODEC: super::Codec = super::Codec {
     name: "openai-chat",
     read: read::transcript,
-    check: |_| Ok(()),
-    thinks: |_| false,
+    check: rules::check,
+    thinks: rules::thinks,
     whole: render::whole,
     stream: render::stream,
     error: render::error,

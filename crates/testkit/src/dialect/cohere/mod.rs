@@ -2,12 +2,13 @@
 
 mod read;
 mod render;
+mod rules;
 
 pub(super) const CODEC: super::Codec = super::Codec {
     name: "cohere",
     read: read::transcript,
-    check: |_| Ok(()),
-    thinks: |_| false,
+    check: rules::check,
+    thinks: rules::thinks,
     whole: render::whole,
     stream: render::stream,
     error: render::error,

@@ -1,15 +1,17 @@
 //! Gemini generateContent, on AI Studio and Vertex.
 
+mod contents;
 mod read;
 mod render;
+mod rules;
 
 pub(super) use read::version;
 
 pub(super) const CODEC: super::Codec = super::Codec {
     name: "gemini",
     read: read::transcript,
-    check: |_| Ok(()),
-    thinks: |_| false,
+    check: rules::check,
+    thinks: rules::thinks,
     whole: render::whole,
     stream: render::stream,
     error: render::error,

@@ -1,5 +1,6 @@
 use serde_json::Value;
 
+use crate::dialect::Context;
 use crate::json::Json;
 use crate::{Call, File, HttpRequest, Item, Role, Tool, ToolChoice, ToolResult, Transcript};
 
@@ -15,12 +16,13 @@ const FREE_FORM: [&str; 8] = [
     "labels",
 ];
 
-/// The model's generation. The ids of 2.5 are rerouted to newer models; a name without a number is of the newest.
-pub(crate) fn version(model: &str) -> f32 {
-    match model {
-        "gemini-2.5-pro" | "gemini-2.5-flash" => 3.8,
+/// The model's generation. A name without a number is of the newest.
+pub(crate) fn version(context: &Context) -> f32 {
+    match context.model() {
+        // AI Studio now reroutes these.
+        "gemini-2.5-pro" | "gemini-2.5-flash" if context.strict => 3.8,
         "gemini-helium" => 4.0,
-        _ => model.split('-').nth(1).and_then(|number| number.parse().ok()).unwrap_or(3.8),
+        model => model.split('-').nth(1).and_then(|number| number.parse().ok()).unwrap_or(3.8),
     }
 }
 

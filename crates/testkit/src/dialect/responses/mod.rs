@@ -2,14 +2,15 @@
 
 mod read;
 mod render;
+mod rules;
 
 pub(super) use render::{failed, item_id};
 
 pub(super) const CODEC: super::Codec = super::Codec {
     name: "openai-responses",
     read: read::transcript,
-    check: |_| Ok(()),
-    thinks: |_| false,
+    check: rules::check,
+    thinks: super::gpt::reasons,
     whole: render::whole,
     stream: render::stream,
     error: render::error,
