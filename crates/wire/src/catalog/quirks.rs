@@ -138,6 +138,7 @@ pub struct SamplingQuirks {
     /// How many stop sequences it takes. Zero for none.
     pub max_stops: Option<usize>,
     pub seed: bool,
+    pub seed_range: Option<(i64, i64)>,
     /// The smallest `maxTokens` that it takes.
     pub min_output_tokens: u32,
 }
@@ -192,7 +193,7 @@ pub enum CacheStyle {
     Implicit,
     /// It takes marks on tools, system blocks and messages.
     Marks,
-    /// It takes marks on system blocks and messages only.
+    /// It takes marks on system blocks and the text of messages only.
     MessageMarks,
     /// As `Marks`, and one on the whole request, which it places itself.
     Automatic,

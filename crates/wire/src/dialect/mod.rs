@@ -1,6 +1,10 @@
 //! One folder for each wire format, mapping it to and from the neutral form.
 
 mod anthropic;
+mod bedrock;
+mod cohere;
+mod gemini;
+mod state;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;
@@ -43,9 +47,9 @@ impl Dialect {
             Self::OpenaiChat => &anthropic::Anthropic,
             Self::OpenaiResponses => &anthropic::Anthropic,
 
-            Self::Gemini => &anthropic::Anthropic,
-            Self::Bedrock => &anthropic::Anthropic,
-            Self::Cohere => &anthropic::Anthropic,
+            Self::Gemini => &gemini::Gemini,
+            Self::Bedrock => &bedrock::Bedrock,
+            Self::Cohere => &cohere::Cohere,
         }
     }
 }

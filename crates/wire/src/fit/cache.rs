@@ -1,6 +1,6 @@
 //! Places prompt-cache marks.
 
-use super::{Fitted, PieceKind};
+use super::{Fitted, Piece, PieceKind};
 use crate::catalog::CacheStyle;
 use crate::{CacheMark, Caching, Warnings};
 
@@ -13,8 +13,12 @@ pub(super) fn place_marks(fitted: &mut Fitted<'_>, caching: Caching, warnings: &
     let tools = fitted.tools.iter_mut().map(|tool| (style != CacheStyle::MessageMarks, &mut tool.cache));
     let system = fitted.system.iter_mut().map(|block| (true, &mut block.cache));
     let pieces = fitted.turns.iter_mut().flat_map(|turn| &mut turn.pieces);
-    let pieces =
-        pieces.map(|piece| (!matches!(piece.kind, PieceKind::Reasoning(_) | PieceKind::Opaque), &mut piece.cache));
+    let markable = |piece: &Piece| match piece.kind {
+        PieceKind::Text(_) => true,
+        PieceKind::Reasoning(_) | PieceKind::Opaque => false,
+        PieceKind::File(_) | PieceKind::Call(_) | PieceKind::Result(_) => style != CacheStyle::MessageMarks,
+    };
+    let pieces = pieces.map(|piece| (markable(piece), &mut piece.cache));
     let mut marks: Vec<_> = tools.chain(system).chain(pieces).filter(|(_, mark)| mark.is_some()).collect();
 
     let mut room = if style == CacheStyle::Implicit { 0 } else { MAX_MARKS };
@@ -41,7 +45,8 @@ pub(super) fn place_marks(fitted: &mut Fitted<'_>, caching: Caching, warnings: &
         CacheStyle::Marks | CacheStyle::MessageMarks => {
             let last_tool = fitted.tools.last_mut().filter(|_| style == CacheStyle::Marks).map(|tool| &mut tool.cache);
             let preamble = fitted.system.last_mut().map(|block| &mut block.cache).or(last_tool);
-            let history = fitted.turns.last_mut().and_then(|turn| turn.pieces.last_mut()).map(|piece| &mut piece.cache);
+            let pieces = fitted.turns.iter_mut().flat_map(|turn| &mut turn.pieces);
+            let history = pieces.rev().find(|piece| markable(piece)).map(|piece| &mut piece.cache);
             preamble.into_iter().chain(history).for_each(|mark| *mark = Some(CacheMark::FiveMinutes));
         }
     }

@@ -134,7 +134,10 @@ impl Sampling {
             let refusal = refusal.or(unless(in_range, "does not take that value"));
             keeps("topP", refusal.or(unless(alone, "does not take it beside `temperature`")))
         });
-        let seed = asked.seed.filter(|_| keeps("seed", unless(quirks.seed, "does not take it")));
+        let seed = asked.seed.filter(|value| {
+            let in_range = quirks.seed_range.is_none_or(|(min, max)| (min..=max).contains(value));
+            keeps("seed", unless(quirks.seed, "does not take it").or(unless(in_range, "does not take that value")))
+        });
         let parallel_calls = asked.parallel_tool_calls.filter(|parallel| {
             let switch = model.quirks.tools.parallel_switch;
             has_tools && keeps("parallelToolCalls", unless(switch || *parallel, "has no such switch")) && switch

@@ -114,6 +114,12 @@ impl Assembler {
         self.set_state(part, state);
     }
 
+    /// The model produced something, such as a picture, that no message can hold.
+    pub fn unshown(&mut self, kind: &str) {
+        let message = format!("The reply has a part of the kind `{kind:.64}`, which the gateway cannot show.");
+        self.warnings.add("output_not_shown", message);
+    }
+
     /// The content part that came last, or a new one. For dialects that do not delimit their parts.
     pub fn current_content(&mut self) -> PartId {
         self.last_if(|draft| matches!(draft.kind, Kind::Content)).unwrap_or_else(|| self.open_content())

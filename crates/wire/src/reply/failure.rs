@@ -26,6 +26,7 @@ const OVERFLOW: &[&str] = &[
     "exceed_context_size",
     "prompt is too long",
     "input is too long",
+    "input tokens exceeded",
     "maximum context length",
     "reduce the length of the messages",
     "exceeds the maximum number of tokens",
@@ -39,6 +40,7 @@ const STATUS_BY_NAME: &[(&str, u16)] = &[
     ("timeout", 504),
     ("authentication", 401),
     ("permission", 403),
+    ("accessdenied", 403),
     ("invalid_request", 400),
     ("invalid_prompt", 400),
     ("validation", 400),
@@ -55,7 +57,7 @@ pub(crate) fn reported(payload: &str) -> Error {
 }
 
 /// The error that the body of a 200 holds, if it holds one.
-pub(super) fn within(body: &str) -> Option<Error> {
+pub(crate) fn within(body: &str) -> Option<Error> {
     let value: Value = serde_json::from_str(body).ok()?;
     let value = value.get(0).unwrap_or(&value);
     (!value["error"].is_null() || value["message"].is_string()).then(|| reported(body))
@@ -100,6 +102,7 @@ fn classify(status: Option<u16>, body: &str) -> Error {
         // The model wrote a bad call, which is no fault of the request.
         _ if mentions(&["tool_use_failed"]) => Reason::ProviderError,
         404 if said.to_ascii_lowercase().contains("model") || mentions(&["model_not_found"]) => Reason::ModelNotFound,
+        400 if mentions(&["model identifier is invalid", "invalid_model"]) => Reason::ModelNotFound,
         400 | 413 | 415 | 422 => Reason::ProviderRejected,
         408 | 504 => Reason::ProviderTimeout,
         409 | 424 | 500 | 502.. => Reason::ProviderUnavailable,

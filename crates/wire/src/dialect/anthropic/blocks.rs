@@ -28,17 +28,3 @@ pub(super) enum BlockKind {
     #[serde(other)]
     Other,
 }
-
-/// The state of a text or reasoning part. An opaque part's state is its whole block.
-#[derive(Default, Deserialize)]
-pub(super) struct BlockState {
-    pub signature: Option<Text>,
-    pub redacted: Option<Text>,
-    pub citations: Option<Json>,
-}
-
-impl BlockState {
-    pub fn of(state: Option<&Json>) -> Self {
-        state.and_then(|state| state.parse().ok()).unwrap_or_default()
-    }
-}

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::blocks::{Block, BlockKind};
+use crate::dialect::state::BlockState;
 use crate::json::{Json, Text, TextBuf};
 use crate::reply::{Assembler, Decoder, PartId, failure, parse};
 use crate::{Error, FinishReason, Resume};
@@ -200,7 +201,7 @@ impl Reply {
                 turn.set_state(part, Json::object(|state| _ = state.field("citations", citations.as_slice())));
             }
             Some(Open::Thinking { part, signature }) if !signature.is_empty() => {
-                turn.set_state(part, Json::object(|state| _ = state.field("signature", signature.finish())));
+                turn.set_state(part, BlockState::signed(&signature.finish()));
             }
             Some(Open::Call { part, input: Some(input) }) if !turn.has_text(part) => {
                 turn.append(part, input.stringify())

@@ -1,7 +1,7 @@
 //! Writes a Messages request.
 
-use super::blocks::BlockState;
 use crate::catalog::ThinkingStyle;
+use crate::dialect::state::BlockState;
 use crate::dialect::{body, path_segment};
 use crate::fit::{Choice, File, Fitted, FittedResult, Piece, PieceKind, Role, Thinking};
 use crate::json::Text;
