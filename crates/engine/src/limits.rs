@@ -1,0 +1,57 @@
+//! The bounds that the operator sets, under `[limits]`.
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub body_bytes: usize,
+    /// The bodies of all the requests under way.
+    pub bytes_in_flight: usize,
+    pub json_nesting: usize,
+    pub tools: usize,
+    pub messages: usize,
+    pub url_files: usize,
+    pub tool_response_bytes: usize,
+    pub file_bytes: usize,
+    /// For a tool that sets no `timeoutMs`.
+    pub tool_timeout_ms: u64,
+    pub calls_per_turn: usize,
+    pub tool_rounds: u32,
+    pub agent_depth: u32,
+    /// All the descendants of one run.
+    pub child_runs: u32,
+    pub run_timeout_ms: u64,
+    pub connect_timeout_ms: u64,
+    /// An unstreamed reply's first byte comes only when the model has finished.
+    pub first_byte_timeout_ms: u64,
+    pub silence_timeout_ms: u64,
+    pub provider_retries: u32,
+    pub provider_reply_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body_bytes: 32 << 20,
+            bytes_in_flight: 512 << 20,
+            json_nesting: toolgate_wire::json::MAX_NESTING,
+            tools: 1024,
+            messages: 20_000,
+            url_files: 20,
+            tool_response_bytes: 1 << 20,
+            file_bytes: 20 << 20,
+            tool_timeout_ms: 30_000,
+            calls_per_turn: 64,
+            tool_rounds: 16,
+            agent_depth: 4,
+            child_runs: 256,
+            run_timeout_ms: 600_000,
+            connect_timeout_ms: 10_000,
+            first_byte_timeout_ms: 300_000,
+            silence_timeout_ms: 180_000,
+            provider_retries: 2,
+            provider_reply_bytes: 64 << 20,
+        }
+    }
+}

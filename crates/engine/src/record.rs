@@ -1,0 +1,170 @@
+//! The record of a run, which is also what its reply is made from.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolgate_wire::catalog::{Model, Tier};
+use toolgate_wire::json::Text;
+use toolgate_wire::{Error, Failure, Message, Usage, Warnings};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Run {
+    pub id: String,
+    pub status: Status,
+    /// When it started.
+    #[schemars(with = "String")]
+    pub timestamp: Timestamp,
+    pub milliseconds: u64,
+    pub flow: Option<String>,
+    pub version: Option<u32>,
+    pub environment: Option<String>,
+    /// The model that took the last turn, or that was to take the first.
+    pub model: Option<ModelSummary>,
+    pub tags: Vec<String>,
+    pub callback_origin: Option<String>,
+    /// The text of the last turn.
+    pub output: Text,
+    pub key_id: String,
+    pub customer_id: Option<String>,
+    /// The run whose `agent` tool started this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent_run_id: Option<String>,
+    /// The rendered prompt, or the messages since the last model turn.
+    pub input: Vec<Message>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub input_truncated: bool,
+    /// What the run added to the conversation.
+    pub messages: Vec<Message>,
+    /// Summed over its attempts and its child runs.
+    pub usage: Usage,
+    pub warnings: Warnings,
+    pub error: Option<Error>,
+    /// One for each request to a provider, failed ones too.
+    pub responses: Vec<Attempt>,
+    pub tool_calls: Vec<CallRecord>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Status {
+    #[default]
+    Pending,
+    Succeeded,
+    /// There is an answer, but a tool call failed and was not made good, or the answer was cut off or refused.
+    Degraded,
+    Failed,
+    /// The caller left.
+    Cancelled,
+    /// Its gateway died.
+    Interrupted,
+}
+
+impl Status {
+    pub const ALL: [Self; 6] =
+        [Self::Pending, Self::Succeeded, Self::Degraded, Self::Failed, Self::Cancelled, Self::Interrupted];
+
+    pub fn as_str(self) -> &'static str {
+        ["Pending", "Succeeded", "Degraded", "Failed", "Cancelled", "Interrupted"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModelSummary {
+    pub id: String,
+    pub name: String,
+    pub tier: Tier,
+    pub publisher: String,
+    pub provider: String,
+}
+
+impl From<&Model> for ModelSummary {
+    fn from(model: &Model) -> Self {
+        let (id, name, publisher) = (model.id.clone(), model.name.clone(), model.publisher.clone());
+        Self { id, name, tier: model.tier, publisher, provider: model.provider.title.clone() }
+    }
+}
+
+/// One request to a provider.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Attempt {
+    /// The model's id.
+    pub model: String,
+    pub provider: String,
+    pub round: u32,
+    /// When it started, in milliseconds since the run did.
+    pub offset_ms: u64,
+    pub milliseconds: u64,
+    pub text_response: Text,
+    pub usage: Usage,
+    /// Why it failed, or why its turn was not accepted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// One call to a tool that the gateway runs. With neither a result nor a failure, it was placed and has not come back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CallRecord {
+    pub id: Text,
+    pub name: Text,
+    pub arguments: Text,
+    pub round: u32,
+    pub offset_ms: u64,
+    pub milliseconds: u64,
+    pub http_status: Option<u16>,
+    /// What the model was given.
+    pub result: Option<Text>,
+    /// Where it went, without any secret. Null if it went nowhere.
+    pub target_url: Option<String>,
+    pub origin_source: Option<OriginSource>,
+    /// The stored secrets that this origin was not trusted with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld_headers: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub child_run_id: Option<String>,
+    pub failure: Option<Failure>,
+}
+
+/// What decided which host answered a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OriginSource {
+    ToolDefinition,
+    EnvironmentBinding,
+    CallerSupplied,
+}
+
+impl OriginSource {
+    pub fn as_str(self) -> &'static str {
+        ["toolDefinition", "environmentBinding", "callerSupplied"][self as usize]
+    }
+
+    /// How it reads to people.
+    pub fn badge(self) -> &'static str {
+        ["tool definition", "environment binding", "caller-supplied origin"][self as usize]
+    }
+}
+
+/// A run's id and its start. Ids sort by start, so the log only ever grows at one end and needs no index on time.
+#[derive(Clone, Debug)]
+pub struct RunId {
+    pub id: String,
+    pub timestamp: Timestamp,
+}
+
+impl RunId {
+    pub fn now() -> Self {
+        Self::at(Timestamp::now())
+    }
+
+    pub fn at(time: Timestamp) -> Self {
+        let timestamp = Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time);
+        Self { id: format!("run_{:014x}{:016x}", time.as_microsecond().max(0), rand::random::<u64>()), timestamp }
+    }
+
+    /// Sorts after the id of every run that started before `time`, and before all others.
+    pub fn floor(time: Timestamp) -> String {
+        format!("run_{:014x}", time.as_microsecond().max(0))
+    }
+}

@@ -1,0 +1,105 @@
+//! What a caller asks for, whichever entrance it came by.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use toolgate_egress::Origin;
+use toolgate_wire::json::Json;
+use toolgate_wire::{Error, Message, Prompt, Settings};
+
+use crate::Key;
+
+/// The values that a run's `[[name]]` placeholders take.
+pub type Variables = IndexMap<String, Json>;
+
+pub struct RunRequest {
+    pub task: Task,
+    pub options: RunOptions,
+}
+
+pub enum Task {
+    Generate(Generate),
+    Flow(FlowRun),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Generate {
+    pub model: String,
+    pub fallbacks: Vec<String>,
+    /// Its `tools` are the caller's own: a call to one of them ends the run.
+    pub prompt: Prompt,
+    /// The stored tools that the gateway runs.
+    pub server_tools: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FlowRun {
+    pub name: String,
+    pub version: Option<u32>,
+    pub entrypoint: Option<String>,
+    pub override_model: Option<String>,
+    /// What the request adds to the flow's prompt. Its messages follow the rendered template, and its settings win.
+    pub additions: Prompt,
+}
+
+impl FlowRun {
+    pub fn named(name: impl Into<String>, messages: Vec<Message>) -> Self {
+        Self { name: name.into(), additions: Prompt { messages, ..Prompt::default() }, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    pub variables: Variables,
+    pub environment: Option<String>,
+    pub tags: Vec<String>,
+    pub customer_id: Option<String>,
+    /// Rounds of calls. The answer comes on top.
+    pub max_tool_calls: Option<u32>,
+    pub max_cost_usd: Option<f64>,
+    pub on_tool_failure: Option<OnToolFailure>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnToolFailure {
+    /// The model is told, and goes on.
+    #[default]
+    Continue,
+    /// The run ends, as `tool_failed`.
+    Abort,
+}
+
+/// Who is asking, and where their tools are. A child run shares its parent's.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub key: Arc<Key>,
+    /// The key as it was presented, kept only so that an echo of it can be masked.
+    pub key_secret: Option<SecretString>,
+    pub callback_origin: Option<Origin>,
+    pub callback_token: Option<SecretString>,
+    /// The trace that the request is part of.
+    pub trace_id: Option<u128>,
+}
+
+impl Caller {
+    pub fn new(key: Arc<Key>) -> Self {
+        Self { key, key_secret: None, callback_origin: None, callback_token: None, trace_id: None }
+    }
+}
+
+/// Refuses values that no model takes.
+pub(crate) fn check_settings(settings: &Settings, field: &str) -> Result<(), Error> {
+    let (name, problem) = match settings {
+        Settings { max_tokens: Some(0), .. } => ("maxTokens", "it must be at least 1"),
+        Settings { temperature: Some(value), .. } if !(0.0..=2.0).contains(value) => {
+            ("temperature", "it goes from 0 to 2")
+        }
+        Settings { top_p: Some(value), .. } if !(0.0..=1.0).contains(value) => ("topP", "it goes from 0 to 1"),
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(format!("{field}.{name}"), problem))
+}

@@ -1,0 +1,63 @@
+//! Checks values against a JSON Schema as its author wrote it.
+
+use std::sync::{Arc, LazyLock};
+
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use serde_json::Value;
+use toolgate_wire::json::Json;
+
+/// Counted in the text of the schemas; their compiled forms are some tens of times that.
+const CACHED_SCHEMA_BYTES: u64 = 2 << 20;
+const MAX_PROBLEMS: usize = 8;
+const MAX_PROBLEM_CHARS: usize = 300;
+
+static COMPILED: LazyLock<Cache<String, Arc<Validator>, SchemaSize>> =
+    LazyLock::new(|| Cache::with_weighter(256, CACHED_SCHEMA_BYTES, SchemaSize));
+
+#[derive(Clone)]
+struct SchemaSize;
+
+impl Weighter<String, Arc<Validator>> for SchemaSize {
+    fn weight(&self, schema: &String, _: &Arc<Validator>) -> u64 {
+        schema.len() as u64 + 256
+    }
+}
+
+pub(crate) struct Validator {
+    compiled: jsonschema::Validator,
+    pub schema: Value,
+}
+
+impl Validator {
+    /// Compiles the schema, once. A `$ref` to anything outside it is an error, never a fetch.
+    pub fn of(schema: &Json) -> Result<Arc<Self>, String> {
+        COMPILED.get_or_insert_with(schema.as_str(), || {
+            let schema: Value = schema.parse().map_err(|cause| format!("it cannot be read: {cause}"))?;
+            let compiled = jsonschema::validator_for(&schema)
+                .map_err(|cause| format!("it is not a usable JSON Schema: {}", describe(&cause)))?;
+            Ok(Arc::new(Self { compiled, schema }))
+        })
+    }
+
+    /// What is wrong with the value, in words that a model can act on.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        if self.compiled.is_valid(value) {
+            return Ok(());
+        }
+        let problems: Vec<_> =
+            self.compiled.iter_errors(value).take(MAX_PROBLEMS).map(|error| describe(&error)).collect();
+        Err(problems.join("; "))
+    }
+}
+
+fn describe(error: &jsonschema::ValidationError<'_>) -> String {
+    // The library quotes the value first, and the value may be long.
+    let quoted = error.to_string();
+    let problem = if quoted.len() > MAX_PROBLEM_CHARS { error.masked().to_string() } else { quoted };
+    let problem: String = problem.chars().take(MAX_PROBLEM_CHARS).collect();
+    match error.instance_path().to_string() {
+        root if root.is_empty() => problem,
+        path => format!("at {path}: {problem}"),
+    }
+}
