@@ -4,6 +4,8 @@ mod anthropic;
 mod bedrock;
 mod cohere;
 mod gemini;
+mod openai_chat;
+mod openai_responses;
 mod state;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -44,8 +46,8 @@ impl Dialect {
         match self {
             Self::Anthropic => &anthropic::Anthropic,
 
-            Self::OpenaiChat => &anthropic::Anthropic,
-            Self::OpenaiResponses => &anthropic::Anthropic,
+            Self::OpenaiChat => &openai_chat::OpenaiChat,
+            Self::OpenaiResponses => &openai_responses::OpenaiResponses,
 
             Self::Gemini => &gemini::Gemini,
             Self::Bedrock => &bedrock::Bedrock,

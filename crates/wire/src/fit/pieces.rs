@@ -79,6 +79,12 @@ impl File {
         self.media_type.starts_with("image/")
     }
 
+    /// Its name, for a host that tells a PDF by the extension.
+    pub fn typed_name(&self) -> String {
+        let untyped = self.media_type == "application/pdf" && !self.name.ends_with(".pdf");
+        format!("{}{}", self.name, if untyped { ".pdf" } else { "" })
+    }
+
     pub fn data_url(&self) -> Text {
         let mut url = TextBuf::default();
         url.push_str(&format!("data:{};base64,", self.media_type)).push(&self.base64);

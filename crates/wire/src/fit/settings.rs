@@ -29,6 +29,15 @@ impl Thinking {
         self == Self::Off || (self == Self::Default && !model.quirks.thinking.by_default)
     }
 
+    /// The effort to send, for a dialect in which `none` turns thinking off.
+    pub fn effort(self) -> Option<Effort> {
+        match self {
+            Self::Default => None,
+            Self::Off => Some(Effort::None),
+            Self::On(effort) => Some(effort),
+        }
+    }
+
     fn asked(settings: &Settings, model: &Model) -> Self {
         match settings.reasoning.map(|reasoning| reasoning.effort) {
             Some(effort) if !model.quirks.thinking.efforts.contains(&effort) => Self::Default,

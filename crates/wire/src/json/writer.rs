@@ -117,6 +117,22 @@ impl<T: serde::Serialize> Encode for Serde<T> {
     }
 }
 
+/// Writes texts as one string, with a blank line between them.
+pub struct Paragraphs<I>(pub I);
+
+impl<'a, I: Iterator<Item = &'a super::Text> + Clone> Encode for Paragraphs<I> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        out.push(b'"');
+        for (position, text) in self.0.clone().enumerate() {
+            if position > 0 {
+                out.extend_from_slice(br"\n\n");
+            }
+            out.extend_from_slice(text.escaped().as_bytes());
+        }
+        out.push(b'"');
+    }
+}
+
 impl Encode for str {
     #[inline]
     fn encode(&self, out: &mut Vec<u8>) {

@@ -188,7 +188,7 @@ fn result(block: &mut Object<'_>, result: &FittedResult) {
     });
 }
 
-fn cache_control(block: &mut Object<'_>, mark: Option<CacheMark>) {
+pub fn cache_control(block: &mut Object<'_>, mark: Option<CacheMark>) {
     if let Some(mark) = mark {
         block.object("cache_control", |control| {
             control.field("type", "ephemeral").optional("ttl", (mark == CacheMark::OneHour).then_some("1h"));

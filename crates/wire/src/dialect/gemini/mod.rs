@@ -1,7 +1,7 @@
 //! Gemini's generateContent API, on AI Studio and on Vertex.
 
 mod decode;
-mod encode;
+pub(super) mod encode;
 
 use super::Upstream;
 use crate::Outgoing;

@@ -1,0 +1,261 @@
+//! Reads a chat completion. A whole one is read as a stream of one chunk.
+
+use bytestring::ByteString;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::calls::Calls;
+use super::details::Details;
+use super::shapes::{ContentPart, PartKind, ReasoningField, WireCall, WireMessage};
+use super::usage::WireUsage;
+use crate::json::writer::Serde;
+use crate::json::{Json, Text, TextOr};
+use crate::reply::{Assembler, Decoder, PartId, failure, parse};
+use crate::{Error, FinishReason, Reason};
+
+#[derive(Deserialize)]
+struct Chunk {
+    choices: Option<Vec<WireChoice>>,
+    usage: Option<Box<WireUsage>>,
+    x_groq: Option<Groq>,
+    error: Option<IgnoredAny>,
+    /// Of an error with no envelope.
+    message: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Groq {
+    usage: Option<Box<WireUsage>>,
+    error: Option<Box<Json>>,
+}
+
+#[derive(Deserialize)]
+struct WireChoice {
+    index: Option<u64>,
+    delta: Option<Box<WireMessage>>,
+    message: Option<Box<WireMessage>>,
+    finish_reason: Option<Text>,
+    /// What a router's own upstream said.
+    native_finish_reason: Option<Box<Text>>,
+    error: Option<Box<Json>>,
+}
+
+#[derive(Default)]
+pub(super) struct Reply {
+    reasoning_outside_output: bool,
+    /// A message or a delta has come, if only an empty one.
+    began: bool,
+    refused: bool,
+    finish: Option<FinishReason>,
+    calls: Calls,
+    /// The reasoning part that came last, whose state is set.
+    thought: Option<PartId>,
+    /// The content or call that came last.
+    answer: Option<PartId>,
+    details: Details,
+    /// The part whose state holds all of the turn's `details`.
+    keeper: Option<PartId>,
+    details_kept: bool,
+}
+
+impl Decoder for Reply {
+    fn whole(&mut self, body: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
+        self.chunk(body, false, turn)?;
+        self.end(turn)
+    }
+
+    fn event(&mut self, data: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
+        if data == "[DONE]" {
+            turn.close();
+            return self.end(turn);
+        }
+        self.chunk(data, true, turn)
+    }
+}
+
+impl Reply {
+    pub fn new(reasoning_outside_output: bool) -> Self {
+        Self { reasoning_outside_output, ..Self::default() }
+    }
+
+    fn chunk(&mut self, data: &ByteString, streamed: bool, turn: &mut Assembler) -> Result<(), Error> {
+        let Chunk { choices, usage, x_groq, error, message } = parse(data)?;
+        let (groq_usage, groq_error) = x_groq.map_or((None, None), |groq| (groq.usage, groq.error));
+        if let Some(usage) = usage.or(groq_usage) {
+            usage.count(self.reasoning_outside_output, turn);
+        }
+        if error.is_some() || (message.is_some() && choices.is_none()) {
+            return Err(failure::reported(data));
+        }
+        let choice = choices.into_iter().flatten().find(|choice| !streamed || choice.index.unwrap_or(0) == 0);
+        if let Some(error) = choice.as_ref().and_then(|choice| choice.error.as_ref()).or(groq_error.as_ref()) {
+            return Err(failure::reported(error.as_str()));
+        }
+        let Some(WireChoice { delta, message, finish_reason, native_finish_reason, .. }) = choice else {
+            return Ok(());
+        };
+        // Some streams repeat all that they have said so far in `message`.
+        let message = if streamed { delta.or(message.filter(|_| !self.began)) } else { message };
+        if let Some(message) = message {
+            self.began = true;
+            self.message(*message, streamed, turn)?;
+        }
+        match finish_reason.filter(|reason| !reason.is_empty()) {
+            Some(reason) => self.conclude(finish(&reason, native_finish_reason.as_deref())?, turn),
+            None => Ok(()),
+        }
+    }
+
+    fn message(&mut self, message: WireMessage, streamed: bool, turn: &mut Assembler) -> Result<(), Error> {
+        let plain = [
+            (ReasoningField::ReasoningContent, message.reasoning_content),
+            (ReasoningField::Reasoning, message.reasoning),
+        ];
+        let plain = plain.into_iter().find_map(|(field, text)| Some((field, text.filter(|text| !text.is_empty())?)));
+        match (message.reasoning_details.filter(|details| !details.is_empty()), plain) {
+            (Some(details), plain) => self.detailed(details, plain.map(|(_, text)| text), turn)?,
+            (None, Some((field, text))) => _ = self.think(field, text, turn),
+            (None, None) => {}
+        }
+        match message.content {
+            Some(TextOr::Text(text)) => self.say(text, turn),
+            Some(TextOr::Other(parts)) => parts.into_iter().for_each(|part| self.part(part, turn)),
+            None => {}
+        }
+        self.refuse(message.refusal, turn);
+
+        let listed = message.tool_calls.unwrap_or_default();
+        // A host that gives both gives the same call twice.
+        let legacy = message.function_call.filter(|_| listed.is_empty());
+        let legacy = legacy.map(|function| WireCall { function: Some(*function), ..WireCall::default() });
+        let mut signed = message.extra_content;
+        for mut call in listed.into_iter().chain(legacy) {
+            // Gemini has signed the message in place of its first call.
+            call.extra_content = call.extra_content.or(signed.take().filter(|_| self.calls.is_empty()));
+            self.leave_thought(turn);
+            self.answer = self.calls.add(call, streamed, turn).or(self.answer);
+        }
+        Ok(())
+    }
+
+    fn part(&mut self, part: ContentPart, turn: &mut Assembler) {
+        match part.kind {
+            PartKind::Text => self.say(part.text.unwrap_or_default(), turn),
+            PartKind::Refusal => self.refuse(part.refusal, turn),
+            PartKind::Thinking => {
+                let text = match part.thinking {
+                    Some(TextOr::Text(text)) => text,
+                    Some(TextOr::Other(parts)) => Text::join(parts.iter().filter_map(|part| part.text.as_ref()), ""),
+                    None => Text::EMPTY,
+                };
+                let signature = part.signature.filter(|signature| !signature.is_empty());
+                if text.is_empty() && signature.is_none() {
+                    return;
+                }
+                let thought = self.think(ReasoningField::Thinking, text, turn);
+                if signature.is_some() {
+                    turn.set_state(thought, plain_state(ReasoningField::Thinking, signature));
+                }
+            }
+            PartKind::Other => turn.unshown("non-text content"),
+        }
+    }
+
+    fn say(&mut self, text: Text, turn: &mut Assembler) {
+        if !text.is_empty() {
+            self.leave_thought(turn);
+            let part = *self.answer.insert(turn.current_content());
+            turn.append(part, text);
+        }
+    }
+
+    fn refuse(&mut self, refusal: Option<Text>, turn: &mut Assembler) {
+        if let Some(refusal) = refusal.filter(|refusal| !refusal.is_empty()) {
+            self.refused = true;
+            self.say(refusal, turn);
+        }
+    }
+
+    fn think(&mut self, field: ReasoningField, text: Text, turn: &mut Assembler) -> PartId {
+        let part = turn.current_reasoning();
+        if self.thought.replace(part) != Some(part) {
+            turn.set_state(part, plain_state(field, None));
+        }
+        turn.append(part, text);
+        part
+    }
+
+    fn detailed(&mut self, details: Vec<Json>, plain: Option<Text>, turn: &mut Assembler) -> Result<(), Error> {
+        let within = self.details.add(details)?;
+        let text = plain.unwrap_or(within);
+        if !text.is_empty() || self.answer.is_none() {
+            let part = *self.thought.insert(turn.current_reasoning());
+            turn.append(part, text);
+        }
+        // Reasoning that ends a turn is never sent back, so details that come after the answer stay with the answer.
+        self.keeper = self.keeper.or(self.answer).or(self.thought);
+        Ok(())
+    }
+
+    /// A streaming client is given a reasoning part's state when the next part opens.
+    fn leave_thought(&mut self, turn: &mut Assembler) {
+        if self.keeper.is_some() && !self.details_kept {
+            self.keep_details(turn);
+        }
+    }
+
+    fn keep_details(&mut self, turn: &mut Assembler) {
+        if let Some(keeper) = self.keeper {
+            self.details_kept = true;
+            let state = Json::object(|state| _ = state.array("reasoning_details", |list| self.details.write(list)));
+            turn.set_state(keeper, state);
+        }
+    }
+
+    /// A reason may come more than once, and a later one does not make a cut-off turn whole.
+    fn conclude(&mut self, reason: FinishReason, turn: &mut Assembler) -> Result<(), Error> {
+        let reason = if self.refused && reason.is_whole() { FinishReason::Refusal } else { reason };
+        if self.finish.is_none() {
+            self.keep_details(turn);
+            if reason.is_whole() && self.calls.lack_a_name() {
+                return Err(failure::unreadable("a tool call has no name"));
+            }
+        }
+        if self.finish.is_none() || !reason.is_whole() {
+            turn.finish(*self.finish.insert(reason));
+        }
+        Ok(())
+    }
+
+    /// The host has said that this is all. Some never give a reason.
+    fn end(&mut self, turn: &mut Assembler) -> Result<(), Error> {
+        match self.finish {
+            Some(_) => self.keep_details(turn),
+            None if self.answer.is_some() || !self.calls.is_empty() => self.conclude(FinishReason::EndTurn, turn)?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn plain_state(field: ReasoningField, signature: Option<Text>) -> Json {
+    Json::object(|state| _ = state.field("field", Serde(field)).optional("signature", signature))
+}
+
+fn finish(reason: &Text, native: Option<&Text>) -> Result<FinishReason, Error> {
+    let native = native.map(Text::decode);
+    Ok(match (&*reason.decode().to_ascii_lowercase(), native.as_deref()) {
+        (_, Some(fault @ "MALFORMED_FUNCTION_CALL")) => return Err(failure::faulty_finish(fault)),
+        ("refusal", _) | (_, Some("refusal")) => FinishReason::Refusal,
+        ("length" | "model_length" | "max_tokens", _)
+        | (_, Some("max_tokens" | "max_output_tokens" | "MAX_TOKENS")) => FinishReason::MaxTokens,
+        ("stop_sequence", _) | ("stop", Some("stop_sequence")) => FinishReason::StopSequence,
+        ("stop" | "eos" | "eos_token" | "end_turn", _) => FinishReason::EndTurn,
+        ("tool_calls" | "function_call" | "tool_use", _) => FinishReason::ToolUse,
+        ("content_filter", _) => FinishReason::ContentFilter,
+        (outage @ "insufficient_system_resource", _) => {
+            return Err(Error::new(Reason::ProviderUnavailable, failure::faulty_finish(outage).message));
+        }
+        _ => return Err(failure::faulty_finish(reason)),
+    })
+}

@@ -1,0 +1,191 @@
+//! Writes a Responses request.
+
+use super::items::{Item, ItemKind, ItemState};
+use crate::Outgoing;
+use crate::dialect::body;
+use crate::fit::{Choice, File, Fitted, Piece, PieceKind, Role, Thinking};
+use crate::json::writer::{Array, Object, Paragraphs};
+use crate::json::{Json, Text};
+
+pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
+    let Fitted { model, sampling, .. } = fitted;
+    let body = body(fitted, |body| {
+        body.field("model", &model.name)
+            .field("store", false)
+            .optional("stream", fitted.stream.then_some(true))
+            .optional("max_output_tokens", sampling.max_tokens)
+            .optional("temperature", sampling.temperature)
+            .optional("top_p", sampling.top_p);
+        reasoning(body, fitted);
+        if let Some(schema) = &fitted.output {
+            body.object("text", |text| {
+                text.object("format", |format| {
+                    format.field("type", "json_schema").field("name", "response");
+                    format.field("schema", &schema.json).field("strict", schema.strict);
+                });
+            });
+        }
+        tools(body, fitted);
+        body.array("input", |input| {
+            // Some models never cache `instructions`.
+            if !fitted.system.is_empty() {
+                let blocks = Paragraphs(fitted.system.iter().map(|block| &block.text));
+                input.object(|message| _ = message.field("role", "system").field("content", blocks));
+            }
+            for turn in &fitted.turns {
+                match turn.role {
+                    Role::Model => model_turn(input, &turn.pieces),
+                    Role::User => other_turn(input, "user", &turn.pieces),
+                    Role::System => other_turn(input, "system", &turn.pieces),
+                }
+            }
+        });
+    });
+    Outgoing { path: "/responses".to_owned(), headers: Vec::new(), body }
+}
+
+fn reasoning(body: &mut Object<'_>, fitted: &Fitted<'_>) {
+    if let Some(effort) = fitted.thinking.effort() {
+        let summary = (fitted.thinking != Thinking::Off).then_some("auto");
+        body.object("reasoning", |reasoning| {
+            _ = reasoning.field("effort", effort.as_str()).optional("summary", summary)
+        });
+    }
+    if fitted.model.capabilities.reasoning && !fitted.thinking.is_off(fitted.model) {
+        body.array("include", |include| include.item("reasoning.encrypted_content"));
+    }
+}
+
+fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
+    if fitted.tools.is_empty() && fitted.hosted_tools.is_empty() {
+        return;
+    }
+    match &fitted.choice {
+        Choice::Auto => &mut *body,
+        Choice::Named(name) => {
+            body.object("tool_choice", |choice| _ = choice.field("type", "function").field("name", name))
+        }
+        other => body.field("tool_choice", if *other == Choice::Any { "required" } else { "none" }),
+    };
+    body.optional("parallel_tool_calls", fitted.sampling.parallel_calls).array("tools", |tools| {
+        fitted.hosted_tools.iter().for_each(|tool| tools.item(&tool.declaration));
+        for tool in &fitted.tools {
+            tools.object(|declaration| {
+                declaration
+                    .field("type", "function")
+                    .field("name", &tool.name)
+                    .optional("description", tool.description.as_ref())
+                    .field("parameters", &tool.schema.json)
+                    // Left out, it would be taken as true, and the model would fill in every optional field.
+                    .field("strict", tool.strict);
+            });
+        }
+    });
+}
+
+/// OpenAI refuses reasoning without the item that followed it, and an item's id without the reasoning before it.
+/// So the two go together, and no other item has an id.
+fn model_turn(input: &mut Array<'_>, pieces: &[Piece]) {
+    let mut thoughts = Vec::new();
+    for piece in pieces {
+        let whole = |kind| piece.state.as_ref().filter(|state| Item::read(state).is_ok_and(|(found, _)| found == kind));
+        let state = match piece.kind {
+            PieceKind::Reasoning(_) => {
+                thoughts.extend(whole(ItemKind::Reasoning));
+                continue;
+            }
+            PieceKind::Opaque => ItemState::default(),
+            _ => ItemState::of(piece.state.as_ref()),
+        };
+        let id = state.id.as_ref().filter(|_| !thoughts.is_empty());
+        let mut thought = |input: &mut Array<'_>| thoughts.drain(..).for_each(|item: &Json| input.item(item));
+        match &piece.kind {
+            PieceKind::Call(call) => {
+                thought(input);
+                input.object(|item| {
+                    item.field("type", "function_call")
+                        .optional("id", id)
+                        .field("call_id", &call.id)
+                        .field("name", &call.name)
+                        .optional("namespace", state.namespace.as_ref())
+                        .field("arguments", &call.arguments_text);
+                });
+            }
+            PieceKind::Text(text) => {
+                // A call is known by its `call_id`, but a message that has lost its id cannot follow reasoning.
+                if id.is_some() {
+                    thought(input);
+                }
+                input.object(|item| assistant(item, text, id, &state));
+            }
+            _ => whole(ItemKind::Other).into_iter().for_each(|item| {
+                thought(input);
+                input.item(item);
+            }),
+        }
+        thoughts.clear();
+    }
+}
+
+fn assistant(item: &mut Object<'_>, text: &Text, id: Option<&Text>, state: &ItemState) {
+    item.field("type", "message").field("role", "assistant").optional("phase", state.phase.as_ref());
+    match id {
+        Some(id) => item.field("id", id).field("status", "completed").objects("content", [text], |part, text| {
+            let annotations = state.annotations.as_deref().unwrap_or_default();
+            part.field("type", "output_text").field("text", text).field("annotations", annotations);
+        }),
+        None => item.field("content", text),
+    };
+}
+
+fn other_turn(input: &mut Array<'_>, role: &str, pieces: &[Piece]) {
+    let (results, said) = pieces.split_at(pieces.partition_point(|piece| matches!(piece.kind, PieceKind::Result(_))));
+    for piece in results {
+        let PieceKind::Result(result) = &piece.kind else { continue };
+        input.object(|item| {
+            item.field("type", "function_call_output").field("call_id", &result.id);
+            if result.files.is_empty() {
+                item.field("output", &result.content);
+                return;
+            }
+            item.array("output", |parts| {
+                Some(&result.content).filter(|text| !text.is_blank()).into_iter().for_each(|words| text(parts, words));
+                result.files.iter().for_each(|attached| file(parts, attached));
+            });
+        });
+    }
+    if said.is_empty() {
+        return;
+    }
+    let texts = said.iter().filter_map(|piece| if let PieceKind::Text(text) = &piece.kind { Some(text) } else { None });
+    input.object(|message| {
+        message.field("role", role);
+        if texts.clone().count() == said.len() {
+            message.field("content", Paragraphs(texts));
+            return;
+        }
+        message.array("content", |parts| {
+            for piece in said {
+                match &piece.kind {
+                    PieceKind::Text(words) => text(parts, words),
+                    PieceKind::File(attached) => file(parts, attached),
+                    _ => {}
+                }
+            }
+        });
+    });
+}
+
+fn text(parts: &mut Array<'_>, words: &Text) {
+    parts.object(|part| _ = part.field("type", "input_text").field("text", words));
+}
+
+fn file(parts: &mut Array<'_>, file: &File) {
+    parts.object(|part| {
+        if file.is_image() {
+            part.field("type", "input_image").field("image_url", file.data_url()).field("detail", "auto");
+        } else {
+            part.field("type", "input_file").field("filename", file.typed_name()).field("file_data", file.data_url());
+        }
+    });
+}
