@@ -16,6 +16,7 @@ pub struct Quirks {
     pub thinking: ThinkingQuirks,
     pub cache: CacheStyle,
     pub chat: ChatQuirks,
+    pub responses: ResponsesQuirks,
     pub files: FileLimits,
     /// Replaces the dialect's own path, for a host that serves it under another.
     pub path: Option<String>,
@@ -133,6 +134,8 @@ pub struct SamplingQuirks {
     pub allowed: SamplingRule,
     /// It takes `temperature` or `topP`, but not both.
     pub exclusive: bool,
+    /// At a `temperature` of 0, `topP` must be 1, which its own default may not be.
+    pub greedy_needs_top_p: bool,
     pub max_temperature: Option<f64>,
     pub top_p_range: Option<(f64, f64)>,
     /// How many stop sequences it takes. Zero for none.
@@ -218,6 +221,16 @@ pub struct ChatQuirks {
     pub needs_reasoning_content: bool,
     /// Calls carry Gemini's signatures in `extra_content`, and one from another model needs the placeholder.
     pub thought_signatures: bool,
+}
+
+/// What a host of Responses can be asked for. Those that only imitate it may refuse either.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ResponsesQuirks {
+    /// Reasoning in a form that can be sent back, by `include`.
+    pub encrypted_reasoning: bool,
+    /// A summary of the reasoning, by `reasoning.summary`.
+    pub summaries: bool,
 }
 
 /// How much of a file it reads. Sizes are of the file itself, not of its base64.

@@ -7,6 +7,8 @@ mod gemini;
 mod openai_chat;
 mod openai_responses;
 mod state;
+#[cfg(test)]
+mod trial;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;

@@ -137,12 +137,14 @@ impl Sampling {
             let in_range = quirks.max_temperature.is_none_or(|max| *value <= max);
             keeps("temperature", refusal.or(unless(in_range, "does not take so high a value")))
         });
-        let top_p = asked.top_p.filter(|value| {
+        let greedy = quirks.greedy_needs_top_p && temperature == Some(0.0);
+        let top_p = asked.top_p.filter(|value| !greedy || *value != 1.0).filter(|value| {
             let in_range = quirks.top_p_range.is_none_or(|(min, max)| (min..=max).contains(value));
-            let alone = !quirks.exclusive || temperature.is_none();
+            let alone = !(quirks.exclusive || greedy) || temperature.is_none();
             let refusal = refusal.or(unless(in_range, "does not take that value"));
             keeps("topP", refusal.or(unless(alone, "does not take it beside `temperature`")))
         });
+        let top_p = top_p.or(greedy.then_some(1.0));
         let seed = asked.seed.filter(|value| {
             let in_range = quirks.seed_range.is_none_or(|(min, max)| (min..=max).contains(value));
             keeps("seed", unless(quirks.seed, "does not take it").or(unless(in_range, "does not take that value")))

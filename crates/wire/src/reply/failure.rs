@@ -25,6 +25,8 @@ const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
     "exceed_context_size",
     "prompt is too long",
+    "prompt too long",
+    "too_many_prompt_tokens",
     "input is too long",
     "input tokens exceeded",
     "maximum context length",
@@ -102,7 +104,15 @@ fn classify(status: Option<u16>, body: &str) -> Error {
         // The model wrote a bad call, which is no fault of the request.
         _ if mentions(&["tool_use_failed"]) => Reason::ProviderError,
         404 if said.to_ascii_lowercase().contains("model") || mentions(&["model_not_found"]) => Reason::ModelNotFound,
-        400 if mentions(&["model identifier is invalid", "invalid_model"]) => Reason::ModelNotFound,
+        400 if mentions(&[
+            "model identifier is invalid",
+            "invalid_model",
+            "not a valid model id",
+            "model not found",
+        ]) =>
+        {
+            Reason::ModelNotFound
+        }
         400 | 413 | 415 | 422 => Reason::ProviderRejected,
         408 | 504 => Reason::ProviderTimeout,
         409 | 424 | 500 | 502.. => Reason::ProviderUnavailable,

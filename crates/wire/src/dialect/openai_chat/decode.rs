@@ -8,6 +8,7 @@ use super::calls::Calls;
 use super::details::Details;
 use super::shapes::{ContentPart, PartKind, ReasoningField, WireCall, WireMessage};
 use super::usage::WireUsage;
+use crate::catalog::Model;
 use crate::json::writer::Serde;
 use crate::json::{Json, Text, TextOr};
 use crate::reply::{Assembler, Decoder, PartId, failure, parse};
@@ -43,6 +44,7 @@ struct WireChoice {
 #[derive(Default)]
 pub(super) struct Reply {
     reasoning_outside_output: bool,
+    unlisted_reasoner: Option<String>,
     /// A message or a delta has come, if only an empty one.
     began: bool,
     refused: bool,
@@ -74,8 +76,12 @@ impl Decoder for Reply {
 }
 
 impl Reply {
-    pub fn new(reasoning_outside_output: bool) -> Self {
-        Self { reasoning_outside_output, ..Self::default() }
+    pub fn new(model: &Model) -> Self {
+        Self {
+            reasoning_outside_output: model.quirks.chat.reasoning_outside_output,
+            unlisted_reasoner: (!model.capabilities.reasoning).then(|| model.name.clone()),
+            ..Self::default()
+        }
     }
 
     fn chunk(&mut self, data: &ByteString, streamed: bool, turn: &mut Assembler) -> Result<(), Error> {
@@ -154,7 +160,7 @@ impl Reply {
                 }
                 let thought = self.think(ReasoningField::Thinking, text, turn);
                 if signature.is_some() {
-                    turn.set_state(thought, plain_state(ReasoningField::Thinking, signature));
+                    turn.set_state(thought, self.plain_state(ReasoningField::Thinking, signature));
                 }
             }
             PartKind::Other => turn.unshown("non-text content"),
@@ -179,10 +185,19 @@ impl Reply {
     fn think(&mut self, field: ReasoningField, text: Text, turn: &mut Assembler) -> PartId {
         let part = turn.current_reasoning();
         if self.thought.replace(part) != Some(part) {
-            turn.set_state(part, plain_state(field, None));
+            turn.set_state(part, self.plain_state(field, None));
         }
         turn.append(part, text);
         part
+    }
+
+    fn plain_state(&self, field: ReasoningField, signature: Option<Text>) -> Json {
+        Json::object(|state| {
+            state
+                .field("field", Serde(field))
+                .optional("model", self.unlisted_reasoner.as_ref())
+                .optional("signature", signature);
+        })
     }
 
     fn detailed(&mut self, details: Vec<Json>, plain: Option<Text>, turn: &mut Assembler) -> Result<(), Error> {
@@ -236,10 +251,6 @@ impl Reply {
         }
         Ok(())
     }
-}
-
-fn plain_state(field: ReasoningField, signature: Option<Text>) -> Json {
-    Json::object(|state| _ = state.field("field", Serde(field)).optional("signature", signature))
 }
 
 fn finish(reason: &Text, native: Option<&Text>) -> Result<FinishReason, Error> {

@@ -60,13 +60,15 @@ fn result(list: &mut Array<'_>, piece: &Piece, model: &Model) {
 
 fn assistant(message: &mut Object<'_>, pieces: &[Piece], model: &Model) {
     let quirks = &model.quirks.chat;
-    let with_state = |piece: &Piece| piece.state.as_ref().map(|state| PartState::of(Some(state)));
-    let states: Vec<_> = pieces.iter().filter_map(|piece| Some((piece, with_state(piece)?))).collect();
+    let stateful = pieces.iter().filter(|piece| piece.state.is_some());
+    let states: Vec<_> = stateful.map(|piece| (piece, PartState::of(piece.state.as_ref()))).collect();
+    // One issuer may serve models that do not reason, and Groq and Mistral refuse to give them another's reasoning.
+    let takes = |state: &PartState| {
+        model.capabilities.reasoning || state.model.as_ref().is_some_and(|name| *name == model.name.as_str())
+    };
     let thoughts = |field| {
-        // One issuer may serve models that do not reason, and Groq and Mistral refuse to give them another's reasoning.
-        let wanted = field == ReasoningField::ReasoningContent || model.capabilities.reasoning;
         states.iter().filter_map(move |(piece, state)| match &piece.kind {
-            PieceKind::Reasoning(text) if wanted && state.field == Some(field) => {
+            PieceKind::Reasoning(text) if takes(state) && state.field == Some(field) => {
                 Some((text, state.signature.as_ref()))
             }
             _ => None,

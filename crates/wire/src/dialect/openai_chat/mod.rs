@@ -6,6 +6,8 @@ mod details;
 mod encode;
 mod messages;
 mod shapes;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 use super::Upstream;
@@ -22,6 +24,6 @@ impl Upstream for OpenaiChat {
     }
 
     fn decoder(&self, model: &Model) -> Box<dyn Decoder> {
-        Box::new(decode::Reply::new(model.quirks.chat.reasoning_outside_output))
+        Box::new(decode::Reply::new(model))
     }
 }

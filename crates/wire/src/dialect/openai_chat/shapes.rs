@@ -56,6 +56,8 @@ pub(super) struct Function {
 #[derive(Default, Deserialize)]
 pub(super) struct PartState {
     pub field: Option<ReasoningField>,
+    /// The model that reasoned, if the catalog did not know that it could.
+    pub model: Option<Text>,
     pub signature: Option<Text>,
     pub reasoning_details: Option<Vec<Json>>,
     pub extra_content: Option<Json>,

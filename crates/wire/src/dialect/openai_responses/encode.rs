@@ -45,13 +45,14 @@ pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
 }
 
 fn reasoning(body: &mut Object<'_>, fitted: &Fitted<'_>) {
+    let quirks = &fitted.model.quirks.responses;
     if let Some(effort) = fitted.thinking.effort() {
-        let summary = (fitted.thinking != Thinking::Off).then_some("auto");
+        let summary = (quirks.summaries && fitted.thinking != Thinking::Off).then_some("auto");
         body.object("reasoning", |reasoning| {
             _ = reasoning.field("effort", effort.as_str()).optional("summary", summary)
         });
     }
-    if fitted.model.capabilities.reasoning && !fitted.thinking.is_off(fitted.model) {
+    if quirks.encrypted_reasoning && !fitted.thinking.is_off(fitted.model) {
         body.array("include", |include| include.item("reasoning.encrypted_content"));
     }
 }

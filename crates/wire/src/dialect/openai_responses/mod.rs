@@ -4,6 +4,8 @@ mod decode;
 mod encode;
 mod items;
 mod output;
+#[cfg(test)]
+mod tests;
 
 use super::Upstream;
 use crate::Outgoing;
