@@ -33,7 +33,10 @@ impl Validator {
     /// Compiles the schema, once. A `$ref` to anything outside it is an error, never a fetch.
     pub fn of(schema: &Json) -> Result<Arc<Self>, String> {
         COMPILED.get_or_insert_with(schema.as_str(), || {
-            let schema: Value = schema.parse().map_err(|cause| format!("it cannot be read: {cause}"))?;
+            let written: Value = schema.parse().map_err(|cause| format!("it cannot be read: {cause}"))?;
+            // OpenAPI's `nullable`, and an older draft that is not named, must mean here what the model was told.
+            let is_loose = schema.as_str().contains("\"nullable\"") || jsonschema::meta::validate(&written).is_err();
+            let schema = is_loose.then(|| toolgate_wire::schema::standard(schema)).flatten().unwrap_or(written);
             let compiled = jsonschema::validator_for(&schema)
                 .map_err(|cause| format!("it is not a usable JSON Schema: {}", describe(&cause)))?;
             Ok(Arc::new(Self { compiled, schema }))
@@ -59,5 +62,22 @@ fn describe(error: &jsonschema::ValidationError<'_>) -> String {
     match error.instance_path().to_string() {
         root if root.is_empty() => problem,
         path => format!("at {path}: {problem}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn older_forms_are_read_and_broken_ones_refused() {
+        let of = |schema: Value| Validator::of(&Json::from(&schema));
+        assert!(of(json!({"type": "string", "nullable": true})).unwrap().check(&Value::Null).is_ok());
+        let positive = of(json!({"minimum": 0, "exclusiveMinimum": true})).unwrap();
+        assert!(positive.check(&json!(1)).is_ok() && positive.check(&json!(0)).is_err());
+        assert!(of(json!({"type": "strng"})).is_err());
+        assert!(of(json!({"$schema": "https://schemas.test/unknown", "type": "string"})).is_ok());
     }
 }
