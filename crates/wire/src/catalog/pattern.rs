@@ -4,12 +4,16 @@ use serde::Deserialize;
 
 /// A name as lower-case words, each followed by `-`: `global.anthropic.claude-opus-4-6-v1` and
 /// `anthropic/claude-opus-4.6` both hold the words `claude-opus-4-6-`.
-pub(super) struct Words(String);
+pub(super) struct Words {
+    text: String,
+    starts: Vec<usize>,
+}
 
 impl Words {
     pub fn of(name: &str) -> Self {
         let fold = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
-        Self(name.chars().map(fold).chain(['-']).collect())
+        let text: String = name.chars().map(fold).chain(['-']).collect();
+        Self { starts: text.match_indices('-').map(|(dash, _)| dash + 1).chain([0]).collect(), text }
     }
 }
 
@@ -24,17 +28,17 @@ pub(super) struct Pattern {
 impl From<String> for Pattern {
     fn from(pattern: String) -> Self {
         let stem = pattern.strip_suffix(".*");
-        let Words(mut words) = Words::of(stem.unwrap_or(&pattern));
+        let mut words = Words::of(stem.unwrap_or(&pattern)).text;
         words.pop();
         Self { words, any_version: stem.is_some() }
     }
 }
 
 impl Pattern {
-    pub fn picks(&self, Words(name): &Words) -> bool {
+    pub fn picks(&self, name: &Words) -> bool {
         let ends_in_digit = self.words.ends_with(|c: char| c.is_ascii_digit());
-        let starts = memchr::memchr_iter(b'-', name.as_bytes()).map(|dash| dash + 1).chain([0]);
-        starts.filter_map(|start| name.as_bytes()[start..].strip_prefix(self.words.as_bytes())).any(|rest| match rest {
+        let after = |start: &usize| name.text.as_bytes()[*start..].strip_prefix(self.words.as_bytes());
+        name.starts.iter().filter_map(after).any(|rest| match rest {
             [b'-', b'1'..=b'9', b'-', ..] if ends_in_digit => self.any_version,
             [b'-', ..] => true,
             // As in `qwen3`.

@@ -1,5 +1,6 @@
 mod config;
 mod data;
+mod manual;
 mod names;
 
 use std::sync::Arc;
