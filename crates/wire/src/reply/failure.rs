@@ -34,6 +34,15 @@ const OVERFLOW: &[&str] = &[
     "exceeds the maximum number of tokens",
     "too many tokens",
 ];
+/// Several hosts answer an unknown model with a 400.
+const UNKNOWN_MODEL: &[&str] = &[
+    "model_not_found",
+    "model not found",
+    "invalid_model",
+    "model identifier is invalid",
+    "not a valid model id",
+    "supported api model names",
+];
 /// The status that an error stands for, by its name, when it comes inside a 200.
 const STATUS_BY_NAME: &[(&str, u16)] = &[
     ("rate_limit", 429),
@@ -103,16 +112,8 @@ fn classify(status: Option<u16>, body: &str) -> Error {
         _ if mentions(OVERFLOW) => Reason::ContextLengthExceeded,
         // The model wrote a bad call, which is no fault of the request.
         _ if mentions(&["tool_use_failed"]) => Reason::ProviderError,
-        404 if said.to_ascii_lowercase().contains("model") || mentions(&["model_not_found"]) => Reason::ModelNotFound,
-        400 if mentions(&[
-            "model identifier is invalid",
-            "invalid_model",
-            "not a valid model id",
-            "model not found",
-        ]) =>
-        {
-            Reason::ModelNotFound
-        }
+        404 if said.to_ascii_lowercase().contains("model") => Reason::ModelNotFound,
+        400 | 404 if mentions(UNKNOWN_MODEL) => Reason::ModelNotFound,
         400 | 413 | 415 | 422 => Reason::ProviderRejected,
         408 | 504 => Reason::ProviderTimeout,
         409 | 424 | 500 | 502.. => Reason::ProviderUnavailable,

@@ -76,7 +76,14 @@ impl Reader {
 
     pub fn push(&mut self, chunk: Bytes) -> Result<(), Error> {
         match &mut self.framer {
-            Some(framer) => framer.push(chunk, &mut |data| event(&mut *self.decoder, &mut self.turn, data)),
+            Some(framer) => {
+                let mut complete = self.turn.is_closed();
+                let pushed = framer.push(chunk, &mut |data| {
+                    event(&mut *self.decoder, &mut self.turn, data).map(|()| complete = self.turn.is_closed())
+                });
+                // What follows the last event means nothing, whether or not it came in the same chunk.
+                if complete { Ok(()) } else { pushed }
+            }
             None => {
                 self.body.push(chunk);
                 Ok(())

@@ -1,0 +1,11 @@
+//! The dialects, through the crate's public face.
+#![cfg(test)]
+
+mod bedrock;
+mod cohere;
+mod gemini;
+mod harness;
+mod invariants;
+mod mutation;
+mod recordings;
+mod support;
