@@ -1,1 +1,27 @@
 //! Definitions, keys and the run log, on SQLite and PostgreSQL.
+//!
+//! All logic and SQL is written once, against the synchronous connection in `db`. Definitions and keys are served from
+//! memory, one thread commits runs in groups, and everything else runs on tokio's blocking threads.
+
+mod budgets;
+mod cipher;
+mod claims;
+mod db;
+mod digest;
+mod directory;
+mod log;
+mod options;
+mod registry;
+mod store;
+mod time;
+mod transfer;
+mod upkeep;
+mod usage;
+
+pub use budgets::{Budget, BudgetStatus};
+pub use claims::Claim;
+pub use log::{CONTENT_NOT_RECORDED, CallSummary, RunFilter, RunPage, RunSummary};
+pub use options::{LogSettings, OpenError, Options};
+pub use registry::ADMIN_KEY_ID;
+pub use store::Store;
+pub use usage::{Dimension, Totals, UsageQuery, UsageReport, UsageRow};

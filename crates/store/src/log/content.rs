@@ -1,0 +1,30 @@
+//! A record without what was said in it.
+
+use toolgate_engine::Run;
+use toolgate_wire::Warnings;
+use toolgate_wire::json::Text;
+
+/// The reason of the warning on every record that lacks its content. Such a record cannot stand in for its reply.
+pub const CONTENT_NOT_RECORDED: &str = "content_not_recorded";
+
+/// Errors and warnings keep their reason but lose their message, which may quote a prompt, an argument or a result.
+const OMITTED: &str = "The message was not recorded.";
+
+pub(super) fn without_content(run: &Run, why: &str) -> Run {
+    let mut bare = Run { output: Text::EMPTY, input: Vec::new(), messages: Vec::new(), ..run.clone() };
+    bare.warnings = Warnings::default();
+    run.warnings.iter().for_each(|warning| bare.warnings.add(warning.reason.clone(), OMITTED));
+    bare.warnings.add(CONTENT_NOT_RECORDED, format!("Messages, arguments and results were not recorded: {why}."));
+    bare.error.iter_mut().for_each(|error| error.message = OMITTED.into());
+    for attempt in &mut bare.responses {
+        attempt.text_response = Text::EMPTY;
+        attempt.error.iter_mut().for_each(|error| error.message = OMITTED.into());
+    }
+    for call in &mut bare.tool_calls {
+        call.arguments = Text::EMPTY;
+        call.result.iter_mut().for_each(|result| *result = Text::EMPTY);
+        call.failure.iter_mut().for_each(|failure| failure.message = OMITTED.into());
+        call.target_url.iter_mut().for_each(|url| url.truncate(url.find('?').unwrap_or(url.len())));
+    }
+    bare
+}

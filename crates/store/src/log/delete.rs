@@ -1,0 +1,81 @@
+//! Deleting runs: on request, and by age and size. What they spent stays in the rollups.
+
+use toolgate_engine::RunId;
+use toolgate_wire::Error;
+
+use super::entry::Facet;
+use super::write::{remove, resize};
+use crate::db::Db;
+use crate::time::{self, DAY};
+use crate::{LogSettings, Store};
+
+/// Small, because SQLite records no run while a batch is being deleted.
+const BATCH: i64 = 256;
+const BATCH_BYTES: i64 = 16 << 20;
+
+const WITH_FACET: &str = "SELECT run_id FROM facets WHERE label = ?1";
+
+impl Store {
+    /// Deletes the run's descendants too. Returns whether the run was there.
+    pub async fn delete_run(&self, id: &str) -> Result<bool, Error> {
+        let id = id.to_owned();
+        self.write(move |db| {
+            let was_there = !db.query("SELECT id FROM runs WHERE id = ?1", &[(&id).into()])?.is_empty();
+            delete_families(db, vec![id]).map(|_| was_there)
+        })
+        .await
+    }
+
+    /// Returns how many runs were deleted, descendants included.
+    pub async fn delete_customer_runs(&self, customer_id: &str) -> Result<u64, Error> {
+        let label = Facet::Customer(customer_id).label();
+        // A customer who keeps starting runs must not keep this going.
+        let started_before = RunId::floor(time::timestamp(time::now() + 2));
+        self.with(move |shared| {
+            let sql = format!("{WITH_FACET} AND run_id < ?2 ORDER BY run_id LIMIT {BATCH}");
+            let mut deleted = 0;
+            loop {
+                let batch = shared.database.write(|db| {
+                    let ids = db.texts(&sql, &[label.into(), (&started_before).into()])?;
+                    (!ids.is_empty()).then(|| delete_families(db, ids)).transpose()
+                });
+                match batch? {
+                    Some(count) => deleted += count,
+                    None => return Ok(deleted),
+                }
+            }
+        })
+        .await
+    }
+}
+
+fn delete_families(db: &mut Db, mut generation: Vec<String>) -> Result<u64, Error> {
+    let (mut count, mut bytes) = (0, 0);
+    while !generation.is_empty() {
+        let removed = remove(db, generation.iter(), "node")?;
+        count += removed.rows.len() as u64;
+        bytes += removed.bytes;
+        let children = db.each(WITH_FACET, generation.iter().map(|id| [Facet::Parent(id).label().into()]))?;
+        generation = children.iter().flat_map(|found| &found.rows).filter_map(|row| row.text(0)).collect();
+    }
+    resize(db, -bytes).map(|()| count)
+}
+
+/// Deletes one batch of the oldest runs, if they are too old or the log is too large. Returns whether it did.
+pub(crate) fn prune(db: &mut Db, settings: &LogSettings) -> Result<bool, Error> {
+    let expired = RunId::floor(time::timestamp(time::now() - i64::from(settings.retention_days) * DAY));
+    let excess = db.integer("SELECT bytes FROM log_size", &[])? - i64::try_from(settings.max_bytes).unwrap_or(i64::MAX);
+    let before = if excess > 0 { super::list::AFTER_ALL_IDS } else { &expired };
+    let sql = "SELECT id, CAST(length(record) AS BIGINT) FROM runs WHERE id < ?1 AND node IS NULL ORDER BY id LIMIT ?2";
+    let (mut ids, mut bytes) = (Vec::new(), 0);
+    for row in db.query(sql, &[before.into(), BATCH.into()])? {
+        let Some(id) = row.text(0).filter(|id| bytes < BATCH_BYTES && (*id < expired || bytes < excess)) else { break };
+        ids.push(id);
+        bytes += row.integer(1);
+    }
+    if ids.is_empty() {
+        return Ok(false);
+    }
+    let removed = remove(db, ids.iter(), "node")?;
+    resize(db, -removed.bytes).map(|()| true)
+}

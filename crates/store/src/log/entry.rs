@@ -1,0 +1,85 @@
+//! One state of a run, ready to be written. It shares nothing with the request, whose buffer can then be freed.
+
+use toolgate_engine::{OriginSource, Run};
+use toolgate_wire::Error;
+
+use super::RunSummary;
+use super::content::without_content;
+use crate::db::{damaged, from_json};
+use crate::digest::{customer_label, label};
+use crate::usage::Tally;
+
+/// Lists read a record of up to this size whole. A larger one gets a summary beside it.
+const MAX_LISTED_BYTES: usize = 8 << 10;
+/// Both databases refuse a value of 1 GB, and a record that could never be written would block all behind it.
+const MAX_RECORD_BYTES: usize = 128 << 20;
+
+pub(crate) struct Entry {
+    pub id: String,
+    pub tally: Tally,
+    pub facets: Vec<[u8; 8]>,
+    pub summary: Option<Vec<u8>>,
+    pub record: Vec<u8>,
+}
+
+impl Entry {
+    pub fn new(run: &Run, record_content: bool) -> Result<Self, Error> {
+        let mut record = match record_content {
+            true => serialize(run)?,
+            false => serialize(&without_content(run, "`record_content` is off"))?,
+        };
+        if record.len() > MAX_RECORD_BYTES {
+            record = serialize(&without_content(run, "together they took more than 128 MiB"))?;
+        }
+        let summarize = || serde_json::to_vec(&from_json::<RunSummary>(&record)?).map_err(damaged);
+        let summary = (record.len() > MAX_LISTED_BYTES).then(summarize).transpose()?;
+        Ok(Self { id: run.id.clone(), tally: Tally::of(run), facets: facets(run), summary, record })
+    }
+
+    /// About what it takes in memory.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + self.record.capacity() + self.summary.as_ref().map_or(0, Vec::capacity)
+    }
+}
+
+fn serialize(run: &Run) -> Result<Vec<u8>, Error> {
+    let mut record = Vec::with_capacity(2048);
+    serde_json::to_writer(&mut record, run).map_err(damaged)?;
+    Ok(record)
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Facet<'a> {
+    Parent(&'a str),
+    Customer(&'a str),
+    Tag(&'a str),
+    Tool(&'a str),
+    Source(OriginSource),
+}
+
+impl Facet<'_> {
+    pub fn label(self) -> i64 {
+        match self {
+            Self::Parent(id) => label(&["parent", id]),
+            Self::Customer(id) => customer_label(id),
+            Self::Tag(tag) => label(&["tag", tag]),
+            Self::Tool(name) => label(&["tool", name]),
+            Self::Source(source) => label(&["source", source.as_str()]),
+        }
+    }
+}
+
+fn facets(run: &Run) -> Vec<[u8; 8]> {
+    let mut labels = Vec::new();
+    let mut add = |facet: Facet<'_>| labels.push(facet.label().to_be_bytes());
+    run.parent_run_id.iter().for_each(|id| add(Facet::Parent(id)));
+    run.customer_id.iter().for_each(|id| add(Facet::Customer(id)));
+    run.tags.iter().for_each(|tag| add(Facet::Tag(tag)));
+    for call in &run.tool_calls {
+        add(Facet::Tool(&call.name.decode()));
+        call.origin_source.into_iter().map(Facet::Source).for_each(&mut add);
+    }
+    labels.sort_unstable();
+    labels.dedup();
+    labels
+}

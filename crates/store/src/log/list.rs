@@ -1,0 +1,180 @@
+//! Reading runs. Each filter walks an index from its newest match, so a rare value costs no more than a common one.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolgate_engine::{OriginSource, Run, RunId, Status};
+use toolgate_wire::{Error, Reason};
+
+use super::entry::Facet;
+use super::{RunSummary, SeriesFilter};
+use crate::db::{Bindings, Db};
+use crate::{Store, time};
+
+const DEFAULT_LIMIT: u32 = 50;
+const MAX_LIMIT: u32 = 1000;
+pub(super) const AFTER_ALL_IDS: &str = "\u{10ffff}";
+
+/// A run must pass every filter that is given.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct RunFilter {
+    pub status: Option<Status>,
+    pub flow: Option<String>,
+    /// The id or the bare name of the model that took the last turn.
+    pub model: Option<String>,
+    pub environment: Option<String>,
+    pub tag: Option<String>,
+    pub customer_id: Option<String>,
+    /// The name of a tool that the gateway was asked to run.
+    pub tool: Option<String>,
+    pub origin_source: Option<OriginSource>,
+    /// Runs that started at or after this time (RFC 3339) or date.
+    #[serde(deserialize_with = "time::from_query")]
+    #[schemars(with = "Option<String>")]
+    pub since: Option<Timestamp>,
+    /// Runs that started before this time or date.
+    #[serde(deserialize_with = "time::from_query")]
+    #[schemars(with = "Option<String>")]
+    pub until: Option<Timestamp>,
+    pub key_id: Option<String>,
+    pub parent_run_id: Option<String>,
+    /// The `nextCursor` of the page before.
+    pub cursor: Option<String>,
+    /// The most runs on a page: 50 by default, and never more than 1,000.
+    #[schemars(range(min = 1))]
+    pub limit: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RunPage {
+    /// Newest first.
+    pub data: Vec<RunSummary>,
+    /// Null on the last page.
+    pub next_cursor: Option<String>,
+}
+
+impl Store {
+    pub async fn run(&self, id: &str) -> Result<Option<Run>, Error> {
+        let id = id.to_owned();
+        self.read(move |db| {
+            db.query("SELECT record FROM runs WHERE id = ?1", &[(&id).into()])?
+                .pop()
+                .map_or(Ok(None), |row| row.json(0))
+        })
+        .await
+    }
+
+    pub async fn runs(&self, filter: RunFilter) -> Result<RunPage, Error> {
+        let limit = filter.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT) as usize;
+        if limit == 0 {
+            return Err(Error::new(Reason::InvalidQuery, "`limit` must be at least 1."));
+        }
+        if filter.cursor.as_ref().is_some_and(|cursor| !cursor.starts_with("run_")) {
+            return Err(Error::new(Reason::InvalidQuery, "`cursor` must be the `nextCursor` of an earlier page."));
+        }
+        self.read(move |db| {
+            let mut ids = Search::new(&filter, limit + 1).ids(db)?;
+            let next_cursor = (ids.len() > limit).then(|| ids[limit - 1].clone());
+            ids.truncate(limit);
+            let found =
+                db.each("SELECT coalesce(summary, record) FROM runs WHERE id = ?1", ids.iter().map(|id| [id.into()]))?;
+            let data = found.iter().flat_map(|one| &one.rows).filter_map(|row| row.json(0).transpose());
+            Ok(RunPage { data: data.collect::<Result<_, _>>()?, next_cursor })
+        })
+        .await
+    }
+}
+
+/// Finds the newest `count` matching ids in `from..before`.
+struct Search<'a> {
+    series: SeriesFilter<'a>,
+    /// The likeliest to be rare comes first.
+    facets: Vec<i64>,
+    from: String,
+    before: String,
+    count: usize,
+}
+
+impl<'a> Search<'a> {
+    fn new(filter: &'a RunFilter, count: usize) -> Self {
+        let series = SeriesFilter {
+            status: filter.status,
+            key_id: filter.key_id.as_deref(),
+            model: filter.model.as_deref(),
+            provider: None,
+            flow: filter.flow.as_deref(),
+            environment: filter.environment.as_deref(),
+        };
+        let facets = [
+            filter.parent_run_id.as_deref().map(Facet::Parent),
+            filter.customer_id.as_deref().map(Facet::Customer),
+            filter.tag.as_deref().map(Facet::Tag),
+            filter.tool.as_deref().map(Facet::Tool),
+            filter.origin_source.map(Facet::Source),
+        ];
+        let before = filter.until.map(RunId::floor).into_iter().chain(filter.cursor.clone()).min();
+        Self {
+            series,
+            facets: facets.into_iter().flatten().map(Facet::label).collect(),
+            from: filter.since.map(RunId::floor).unwrap_or_default(),
+            before: before.unwrap_or_else(|| AFTER_ALL_IDS.into()),
+            count,
+        }
+    }
+
+    fn ids(&self, db: &mut Db) -> Result<Vec<String>, Error> {
+        let mut bindings = Bindings(vec![(&self.from).into(), (&self.before).into(), (self.count as i64).into()]);
+        match (self.facets.split_first(), self.series.condition(&mut bindings)) {
+            (None, None) => {
+                db.texts("SELECT id FROM runs WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3", &bindings.0)
+            }
+            (None, Some(condition)) => self.merge_series(db, &condition, &bindings),
+            (Some((first, others)), condition) => {
+                let mut sql = format!("SELECT run_id FROM facets f WHERE label = {}", bindings.bind(*first));
+                if let Some(condition) = condition {
+                    sql += &format!(" AND series IN (SELECT id FROM series s WHERE {condition})");
+                }
+                for other in others {
+                    let label = bindings.bind(*other);
+                    sql += &format!(" AND EXISTS (SELECT 1 FROM facets WHERE label = {label} AND run_id = f.run_id)");
+                }
+                db.texts(&format!("{sql} AND run_id >= ?1 AND run_id < ?2 ORDER BY run_id DESC LIMIT ?3"), &bindings.0)
+            }
+        }
+    }
+
+    /// Only the `count` series with the newest runs can have one on the page. Comparing `(series, id)` as a pair leaves
+    /// a planner no choice of index: given `series = ?`, PostgreSQL may walk all ids in the hope of early matches.
+    fn merge_series(&self, db: &mut Db, condition: &str, bindings: &Bindings<'_>) -> Result<Vec<String>, Error> {
+        let newest_in = |series: &str, limit: &str| {
+            format!(
+                "SELECT r.id FROM runs r WHERE r.series >= {series} AND (r.series, r.id) < ({series}, ?2)
+                 ORDER BY r.series DESC, r.id DESC LIMIT {limit}"
+            )
+        };
+        let sql = format!(
+            "WITH heads AS MATERIALIZED (SELECT s.id, ({}) AS newest FROM series s WHERE {condition})
+             SELECT id, newest FROM heads WHERE newest >= ?1 ORDER BY newest DESC LIMIT ?3",
+            newest_in("s.id", "1")
+        );
+        let mut ids = Vec::<String>::new();
+        for heads in db.query(&sql, &bindings.0)?.chunks(16) {
+            if ids.len() == self.count && heads[0].text(1).as_ref() < ids.last() {
+                break;
+            }
+            let each =
+                heads.iter().map(|head| [head.integer(0).into(), (&self.before).into(), (self.count as i64).into()]);
+            let found = db.each(&newest_in("?1", "?3"), each)?;
+            ids.extend(
+                found.iter().flat_map(|one| &one.rows).filter_map(|row| row.text(0)).filter(|id| *id >= self.from),
+            );
+            ids.sort_unstable_by(|a, b| b.cmp(a));
+            // A run that ends meanwhile can be seen in two series.
+            ids.dedup();
+            ids.truncate(self.count);
+        }
+        Ok(ids)
+    }
+}

@@ -1,0 +1,22 @@
+//! The run log.
+//!
+//! A run is one row. Its status, key, model, flow and environment name its [`Series`], which has the table's one full
+//! index beside the id. The values that only some runs have are rows in `facets`.
+
+mod content;
+mod delete;
+mod entry;
+mod list;
+mod queue;
+mod series;
+mod summary;
+mod write;
+
+pub use content::CONTENT_NOT_RECORDED;
+pub(crate) use delete::prune;
+pub(crate) use entry::Entry;
+pub use list::{RunFilter, RunPage};
+pub(crate) use queue::{Queue, write_until_closed};
+pub(crate) use series::{Series, SeriesFilter};
+pub use summary::{CallSummary, RunSummary};
+pub(crate) use write::interrupt_orphans;

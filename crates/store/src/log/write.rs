@@ -1,0 +1,103 @@
+//! Putting runs into the tables and taking them out, with all that hangs on them kept in step.
+
+use toolgate_engine::{Run, Status};
+use toolgate_wire::{Error, Reason};
+
+use super::Entry;
+use crate::budgets;
+use crate::db::{Db, Row, Value};
+use crate::store::Shared;
+use crate::usage::{KnownLabels, Rollup, Tally};
+
+const INSERT: &str = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO NOTHING";
+
+/// Writes each run's last state over any stored one. Doing it again changes nothing, so it is safe to retry.
+pub(super) fn save<'a>(
+    db: &mut Db,
+    shared: &Shared,
+    states: impl DoubleEndedIterator<Item = &'a Entry>,
+    known: &mut KnownLabels,
+) -> Result<(), Error> {
+    let mut entries: Vec<_> = states.rev().collect();
+    entries.sort_by_key(|entry| &entry.id);
+    entries.dedup_by_key(|entry| &entry.id);
+
+    let row = |entry: &&'a Entry| -> [Value<'a>; 6] {
+        let Entry { id, tally, facets, summary, record } = entry;
+        let (series, node) = (tally.series.id, tally.is_pending().then_some(shared.node));
+        [id.into(), series.into(), node.into(), facets.as_flattened().into(), summary.as_ref().into(), record.into()]
+    };
+    // Most runs are saved once, so the insert is tried first.
+    let inserted = db.each(INSERT, entries.iter().map(row))?;
+    let again: Vec<_> =
+        entries.iter().zip(inserted).filter(|(_, insert)| insert.changed == 0).map(|pair| *pair.0).collect();
+    let replaced = remove(db, again.iter().map(|entry| &entry.id), "CASE WHEN node IS NULL THEN record END")?;
+    db.each(INSERT, again.iter().map(row))?;
+    let facets = entries.iter().flat_map(|entry| {
+        let row =
+            |label: &[u8; 8]| [i64::from_be_bytes(*label).into(), (&entry.id).into(), entry.tally.series.id.into()];
+        entry.facets.iter().map(row)
+    });
+    db.each("INSERT INTO facets VALUES (?1, ?2, ?3) ON CONFLICT (label, run_id) DO NOTHING", facets)?;
+
+    // A state that had been counted, such as `Interrupted` from a node that was alive after all, is taken back.
+    let counted = replaced.rows.iter().filter_map(|row| row.json::<Run>(EXTRA).ok().flatten());
+    let counted: Vec<_> = counted.map(|run| Tally::of(&run)).collect();
+    let snapshot = shared.registry.snapshot();
+    let mut rollup = Rollup::new(&snapshot);
+    counted.iter().for_each(|tally| rollup.add(tally, -1));
+    entries.iter().for_each(|entry| rollup.add(&entry.tally, 1));
+    budgets::settle(db, &snapshot, &entries)?;
+    rollup.write(db, known)?;
+    resize(db, entries.iter().map(|entry| entry.record.len() as i64).sum::<i64>() - replaced.bytes)
+}
+
+/// Where [`Removed::rows`] have the expression that was asked for.
+const EXTRA: usize = 3;
+
+pub(super) struct Removed {
+    pub rows: Vec<Row>,
+    pub bytes: i64,
+}
+
+/// Deletes runs and their facets. The caller owes a [`resize`].
+pub(super) fn remove<'a>(db: &mut Db, ids: impl Iterator<Item = &'a String>, extra: &str) -> Result<Removed, Error> {
+    let sql = format!("DELETE FROM runs WHERE id = ?1 RETURNING id, facets, CAST(length(record) AS BIGINT), {extra}");
+    let rows: Vec<_> = db.each(&sql, ids.map(|id| [id.into()]))?.into_iter().flat_map(|outcome| outcome.rows).collect();
+    let facets = rows.iter().flat_map(|row| {
+        let labels = row.bytes(1).unwrap_or_default().as_chunks().0;
+        labels.iter().map(|label| [i64::from_be_bytes(*label).into(), row.bytes(0).into()])
+    });
+    db.each("DELETE FROM facets WHERE label = ?1 AND run_id = ?2", facets)?;
+    Ok(Removed { bytes: rows.iter().map(|row| row.integer(2)).sum(), rows })
+}
+
+/// Every node writes this row, so it comes last in a transaction, to be held for the least time.
+pub(super) fn resize(db: &mut Db, bytes: i64) -> Result<(), Error> {
+    db.execute("UPDATE log_size SET bytes = bytes + ?1", &[bytes.into()]).map(drop)
+}
+
+/// Ends a few of the runs whose node is gone. Returns whether there were any.
+pub(crate) fn interrupt_orphans(db: &mut Db, shared: &Shared) -> Result<bool, Error> {
+    const IS_ORPHAN: &str = "node IS NOT NULL AND node NOT IN (SELECT id FROM nodes)";
+    let ids = db.texts(&format!("SELECT id FROM runs WHERE {IS_ORPHAN} ORDER BY node LIMIT 32"), &[])?;
+    // The update locks each row, and passes over one that has been saved or deleted since.
+    let take = format!("UPDATE runs SET node = ?2 WHERE id = ?1 AND {IS_ORPHAN} RETURNING record");
+    let taken = db.each(&take, ids.iter().map(|id| [id.into(), shared.node.into()]))?;
+    let mut entries = Vec::new();
+    for row in taken.into_iter().flat_map(|outcome| outcome.rows) {
+        match row.json::<Run>(0) {
+            Ok(run) => entries.extend(run.map(|run| Entry::new(&interrupted(run), true)).transpose()?),
+            Err(error) => tracing::warn!(%error, "a dead node's run stays pending"),
+        }
+    }
+    if !entries.is_empty() {
+        save(db, shared, entries.iter(), &mut KnownLabels::default())?;
+    }
+    Ok(!entries.is_empty())
+}
+
+fn interrupted(run: Run) -> Run {
+    let message = "The gateway stopped before the run ended. A call with no result may or may not have taken effect.";
+    Run { status: Status::Interrupted, error: Some(Error::new(Reason::Interrupted, message)), ..run }
+}

@@ -1,0 +1,190 @@
+//! The store's handle: opening, closing, and the way from asynchronous callers to the database.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use secrecy::ExposeSecret;
+use tokio::sync::Semaphore;
+use toolgate_engine::{Journal, Run};
+use toolgate_wire::{Error, Reason};
+
+use crate::cipher::Cipher;
+use crate::db::{self, Database, Db, RETRY_AFTER, unavailable};
+use crate::directory::Directory;
+use crate::log::{self, Entry, Queue};
+use crate::registry::Registry;
+use crate::upkeep::{self, Pulse};
+use crate::{LogSettings, OpenError, Options};
+
+/// With the background threads' three, this bounds a node's connections.
+const CALLERS_AT_ONCE: usize = 8;
+const MAX_WAIT_FOR_A_TURN: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Store(Arc<Handle>);
+
+struct Handle {
+    shared: Arc<Shared>,
+    turns: Arc<Semaphore>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+/// What the background threads share with the callers.
+pub(crate) struct Shared {
+    pub database: Database,
+    pub registry: Registry,
+    pub queue: Queue,
+    pub pulse: Pulse,
+    pub settings: LogSettings,
+    /// This process, among all that have used the database.
+    pub node: i64,
+    directory: Mutex<Option<Directory>>,
+}
+
+impl Store {
+    pub async fn open(options: Options) -> Result<Self, OpenError> {
+        blocking(move || Self::start(Shared::open(options)?)).await
+    }
+
+    fn start(shared: Shared) -> Result<Self, OpenError> {
+        let turns = Arc::new(Semaphore::new(CALLERS_AT_ONCE));
+        let handle = Handle { shared: Arc::new(shared), turns, threads: Mutex::default() };
+        let spawn = |name: &str, job: fn(&Shared)| {
+            let shared = handle.shared.clone();
+            let thread = thread::Builder::new().name(name.into()).spawn(move || job(&shared));
+            thread.map(|thread| handle.threads.lock().push(thread)).map_err(unavailable)
+        };
+        spawn("store-writer", log::write_until_closed)?;
+        spawn("store-sweeper", upkeep::sweep_until_closed)?;
+        if handle.shared.database.is_shared() {
+            spawn("store-lease", upkeep::keep_in_touch_until_closed)?;
+        }
+        Ok(Self(Arc::new(handle)))
+    }
+
+    /// Waits for the queued writes, then lets go of the database.
+    pub async fn close(&self) {
+        let handle = self.0.clone();
+        let closed = blocking(move || {
+            handle.stop();
+            handle.threads.lock().drain(..).for_each(|thread| _ = thread.join());
+            let left = upkeep::leave(&handle.shared);
+            handle.shared.database.close();
+            handle.shared.directory.lock().take();
+            left
+        });
+        if let Err(error) = closed.await {
+            tracing::debug!(%error, "the node's lease is left to expire");
+        }
+    }
+
+    /// Whether a new run would be admitted.
+    pub fn is_ready(&self) -> bool {
+        self.admit().is_ok()
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.0.shared
+    }
+
+    /// Runs `work` on a blocking thread. Once it has begun, it finishes even if the caller leaves.
+    pub(crate) async fn with<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Shared) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let Ok(turn) = tokio::time::timeout(MAX_WAIT_FOR_A_TURN, self.0.turns.clone().acquire_owned()).await else {
+            let message = "The gateway's database is too busy. Try again shortly.";
+            return Err(Error::new(Reason::Overloaded, message).retry_after(RETRY_AFTER));
+        };
+        let shared = self.0.shared.clone();
+        blocking(move || {
+            let _turn = turn;
+            work(&shared)
+        })
+        .await
+    }
+
+    pub(crate) async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.with(|shared| shared.database.read(work)).await
+    }
+
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Db) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        self.with(|shared| shared.database.write(work)).await
+    }
+}
+
+impl Journal for Store {
+    fn admit(&self) -> Result<(), Error> {
+        self.shared().pulse.check()?;
+        self.shared().queue.admit()
+    }
+
+    fn save(&self, run: &Run) -> BoxFuture<'static, Result<(), Error>> {
+        let Shared { queue, settings, .. } = self.shared();
+        let written = Entry::new(run, settings.record_content).and_then(|entry| queue.push(entry));
+        Box::pin(async move { written?.await.unwrap_or_else(|_| Err(db::closed())) })
+    }
+}
+
+impl Handle {
+    fn stop(&self) {
+        self.shared.queue.close();
+        self.shared.pulse.stop();
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Shared {
+    fn open(Options { data_dir, database_url, secret_key, log: settings }: Options) -> Result<Self, OpenError> {
+        settings.check()?;
+        let malformed = || OpenError::MalformedKey("TOOLGATE_SECRET_KEY".into());
+        let given = secret_key.map(|key| Cipher::from_hex(key.expose_secret()).ok_or_else(malformed)).transpose()?;
+        let (database, directory, cipher) = match database_url {
+            Some(url) => {
+                let (database, cipher) =
+                    (Database::postgres(url.expose_secret())?, given.ok_or(OpenError::KeyRequired)?);
+                db::migrate(&database)?;
+                (database, None, cipher)
+            }
+            None => {
+                let directory = Directory::lock(&data_dir)?;
+                let database = Database::sqlite(directory.database()?);
+                db::migrate(&database)?;
+                let is_new = database.write(Registry::is_new)?;
+                let cipher = given.map_or_else(|| directory.cipher(is_new), Ok)?;
+                (database, Some(directory), cipher)
+            }
+        };
+        let shared = Self {
+            registry: Registry::load(&database, cipher)?,
+            database,
+            queue: Queue::new(settings.queue_bytes),
+            pulse: Pulse::default(),
+            settings,
+            node: rand::random(),
+            directory: Mutex::new(directory),
+        };
+        upkeep::join(&shared)?;
+        Ok(shared)
+    }
+}
+
+pub(crate) async fn blocking<T: Send + 'static, E: From<Error> + Send + 'static>(
+    work: impl FnOnce() -> Result<T, E> + Send + 'static,
+) -> Result<T, E> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| unavailable("the work was cut short"))?
+}
