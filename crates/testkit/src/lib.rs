@@ -17,6 +17,7 @@ mod dialect;
 mod gateway;
 mod json;
 mod loopback;
+mod postgres;
 mod provider;
 mod tool_server;
 
@@ -24,6 +25,7 @@ pub use client::{Event, EventStream, Request, Response};
 pub use dialect::Dialect;
 pub use gateway::{ADMIN_KEY, Gateway, GatewayBuilder, StartFailure};
 pub use loopback::{HttpRequest, eventually};
+pub use postgres::Postgres;
 pub use provider::FakeProvider;
 pub use provider::host::Host;
 pub use provider::received::Received;

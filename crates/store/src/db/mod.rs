@@ -20,6 +20,8 @@ use crate::OpenError;
 
 const MAX_IDLE_CONNECTIONS: usize = 12;
 const CACHED_STATEMENTS: usize = 128;
+/// Few enough to finish well within one time-out.
+const PIPELINED: usize = 1024;
 pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// What one execution of a statement did.
@@ -41,14 +43,18 @@ pub(crate) trait Connection: Send {
 pub(crate) type Db = dyn Connection;
 
 impl Db {
-    /// Costs one round trip however many executions there are.
+    /// Costs one round trip for every [`PIPELINED`] executions.
     pub fn each<'a, P: AsRef<[Value<'a>]>>(
         &mut self,
         sql: &str,
         each: impl IntoIterator<Item = P>,
     ) -> Result<Vec<Outcome>, Error> {
         let each: Vec<P> = each.into_iter().collect();
-        if each.is_empty() { Ok(Vec::new()) } else { self.run(sql, &each.iter().map(P::as_ref).collect::<Vec<_>>()) }
+        let mut outcomes = Vec::with_capacity(each.len());
+        for chunk in each.chunks(PIPELINED) {
+            outcomes.extend(self.run(sql, &chunk.iter().map(P::as_ref).collect::<Vec<_>>())?);
+        }
+        Ok(outcomes)
     }
 
     pub fn execute(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<u64, Error> {
@@ -132,11 +138,11 @@ impl Database {
         begin: &str,
         work: impl FnOnce(&mut Db) -> Result<T, E>,
     ) -> Result<T, E> {
-        // A connection that died while idle shows it here, before any work has been done.
-        let mut connection = match slot.take().and_then(|mut idle| idle.script(begin).ok().map(|()| idle)) {
-            Some(connection) => connection,
-            None => self.connect().and_then(|mut new| new.script(begin).map(|()| new))?,
-        };
+        // A connection that died while idle shows it here, before any work is done. The other idle ones died with it.
+        let begun = |mut connection: Box<Db>| connection.script(begin).map(|()| connection);
+        let forget_idle = |_| self.idle.lock().iter_mut().for_each(Vec::clear);
+        let reused = slot.take().and_then(|idle| begun(idle).map_err(forget_idle).ok());
+        let mut connection = reused.map_or_else(|| self.connect().and_then(begun), Ok)?;
         let result = work(&mut *connection);
         let ended = connection.script(if result.is_ok() { "COMMIT" } else { "ROLLBACK" });
         *slot = ended.is_ok().then_some(connection);

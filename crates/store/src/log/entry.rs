@@ -38,7 +38,8 @@ impl Entry {
 
     /// About what it takes in memory.
     pub fn weight(&self) -> usize {
-        size_of::<Self>() + self.record.capacity() + self.summary.as_ref().map_or(0, Vec::capacity)
+        let summary = self.summary.as_ref().map_or(0, Vec::capacity);
+        size_of::<Self>() + self.record.capacity() + summary + self.facets.as_flattened().len()
     }
 }
 
