@@ -28,7 +28,8 @@ impl Json {
 
     /// The JSON that a string holds, such as a call's arguments.
     pub fn inside(text: &Text) -> serde_json::Result<Self> {
-        super::parse(&text.decode().into_owned().into())
+        let json = screen::mended(text.decode().into_owned().into());
+        super::parse(&ByteString::try_from(json).map_err(de::Error::custom)?)
     }
 
     pub fn as_str(&self) -> &str {

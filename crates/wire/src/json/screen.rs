@@ -13,17 +13,21 @@ pub(super) fn request_text(mut body: Bytes) -> Result<ByteString, Error> {
     if body.starts_with("\u{feff}".as_bytes()) {
         body = body.slice(3..);
     }
-    // JavaScript makes half a pair whenever it cuts a string inside an emoji, and providers refuse the whole body.
-    let halves = lone_surrogates(&body);
-    if !halves.is_empty() {
-        let mut mended = Vec::from(body);
-        for at in halves {
-            mended[at..at + 6].copy_from_slice(br"\ufffd");
-        }
-        body = mended.into();
-    }
-    ByteString::try_from(body)
+    ByteString::try_from(mended(body))
         .map_err(|cause| Error::new(Reason::InvalidJson, format!("The body is not UTF-8: {cause}.")))
+}
+
+/// JavaScript makes half a pair whenever it cuts a string inside an emoji, and providers refuse the whole body.
+pub(super) fn mended(json: Bytes) -> Bytes {
+    let halves = lone_surrogates(&json);
+    if halves.is_empty() {
+        return json;
+    }
+    let mut mended = Vec::from(json);
+    for at in halves {
+        mended[at..at + 6].copy_from_slice(br"\ufffd");
+    }
+    mended.into()
 }
 
 fn lone_surrogates(body: &[u8]) -> Vec<usize> {
