@@ -30,6 +30,9 @@ pub struct Run {
     /// The run whose `agent` tool started this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_run_id: Option<String>,
+    /// A flow's rendered system prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub system_prompt: Option<Text>,
     /// The rendered prompt, or the messages since the last model turn.
     pub input: Vec<Message>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -43,6 +46,13 @@ pub struct Run {
     /// One for each request to a provider, failed ones too.
     pub responses: Vec<Attempt>,
     pub tool_calls: Vec<CallRecord>,
+}
+
+impl Run {
+    /// Whether a tool may have acted, so that running the request again could repeat a side effect.
+    pub fn placed_a_call(&self) -> bool {
+        self.tool_calls.iter().any(|call| call.target_url.is_some() || call.child_run_id.is_some())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -43,6 +43,8 @@ pub struct FlowRun {
     pub override_model: Option<String>,
     /// What the request adds to the flow's prompt. Its messages follow the rendered template, and its settings win.
     pub additions: Prompt,
+    /// Stored tools beside the template's own.
+    pub server_tools: Vec<String>,
 }
 
 impl FlowRun {
@@ -82,13 +84,19 @@ pub struct Caller {
     pub callback_origin: Option<Origin>,
     pub callback_token: Option<SecretString>,
     /// The trace that the request is part of.
-    pub trace_id: Option<u128>,
+    pub trace_id: u128,
 }
 
 impl Caller {
     pub fn new(key: Arc<Key>) -> Self {
-        Self { key, key_secret: None, callback_origin: None, callback_token: None, trace_id: None }
+        Self { key, key_secret: None, callback_origin: None, callback_token: None, trace_id: rand::random() }
     }
+}
+
+/// A value as it is written into text: a string without its quotes, anything else as JSON. `null` is no value.
+pub(crate) fn plain(value: &Json) -> Option<String> {
+    let text = value.as_text().map(|text| text.decode().into_owned());
+    text.or_else(|| (value.as_str() != "null").then(|| value.as_str().to_owned()))
 }
 
 /// Refuses values that no model takes.

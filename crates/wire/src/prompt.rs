@@ -130,6 +130,16 @@ impl ToolUse {
 }
 
 impl Prompt {
+    /// About how many bytes of text a model would read, not counting files.
+    pub fn text_size(&self) -> usize {
+        let system = self.system.iter().map(|block| block.text.escaped().len());
+        let tools = self.tools.iter().map(|tool| {
+            let description = tool.description.as_ref().map_or(0, |text| text.escaped().len());
+            tool.name.escaped().len() + description + tool.parameters.as_ref().map_or(0, |schema| schema.as_str().len())
+        });
+        system.chain(tools).chain(self.messages.iter().map(Message::text_size)).sum()
+    }
+
     /// `tools`, and the tool that `toolUse` names. Where both declare it, `toolUse` wins.
     pub fn offered_tools(&self) -> impl Iterator<Item = &Tool> {
         let forced = if let ToolUse::Use(tool) = &self.settings.tool_use { Some(&**tool) } else { None };

@@ -48,6 +48,10 @@ impl<'a> ToolUrl<'a> {
         Ok(parsed)
     }
 
+    pub fn path_and_query(&self) -> String {
+        [self.path, if self.query.is_empty() { "" } else { "?" }, self.query].concat()
+    }
+
     /// The query's keys and values, as written.
     pub fn pairs(&self) -> impl Iterator<Item = (&'a str, Option<&'a str>)> + use<'a> {
         let pairs = self.query.split('&').filter(|pair| !pair.is_empty());

@@ -21,7 +21,7 @@ pub struct Delta {
 pub enum DeltaKind {
     Content(Text),
     Reasoning(Text),
-    /// A call's first delta has no arguments. The fragments of one call, joined, are its arguments.
+    /// The fragments of one call, joined, are its arguments.
     Call {
         id: Text,
         name: Text,
@@ -29,6 +29,22 @@ pub enum DeltaKind {
     },
     /// A reasoning or opaque part is complete: here it is, with its state.
     Sealed(Box<Message>),
+}
+
+impl Delta {
+    /// The deltas of a turn that was not streamed as it was written.
+    pub fn replay(messages: &[Message]) -> impl Iterator<Item = Self> {
+        messages.iter().enumerate().flat_map(|(part, message)| {
+            let text = match message.part.clone() {
+                Part::Content(text) => Some(DeltaKind::Content(text)),
+                Part::Reasoning(text) if !text.is_empty() => Some(DeltaKind::Reasoning(text)),
+                Part::Call(Call { id, name, arguments }) => Some(DeltaKind::Call { id, name, arguments }),
+                _ => None,
+            };
+            let seal = matches!(message.part, Part::Reasoning(_) | Part::Opaque).then(|| DeltaKind::Sealed(Box::new(message.clone())));
+            text.into_iter().chain(seal).map(move |kind| Self { part, kind })
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -30,6 +30,17 @@ pub struct ModelTurn {
     pub warnings: Warnings,
 }
 
+impl ModelTurn {
+    /// Adds what the provider wrote after a pause.
+    pub fn append(&mut self, rest: Self) {
+        self.messages.extend(rest.messages);
+        self.warnings.extend(rest.warnings);
+        let has_calls = self.messages.iter().any(|message| message.call().is_some());
+        self.finish = if has_calls && rest.finish.is_whole() { FinishReason::ToolUse } else { rest.finish };
+        self.resume = rest.resume;
+    }
+}
+
 /// What undoes the fitting of a prompt, for the reply to it.
 #[derive(Debug, Default)]
 pub(crate) struct Restore {

@@ -1,0 +1,60 @@
+//! What every run shares, and the one way to start a run.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use toolgate_egress::{Guarded, Policy, Trusted, TrustedOptions};
+use toolgate_wire::catalog::Catalog;
+use url::Url;
+
+use crate::definitions::Definitions;
+use crate::providers::{ProviderSetupError, Providers};
+use crate::session::Session;
+use crate::{Caller, Journal, Limits, Listener, Run, RunId, RunRequest};
+
+pub struct EngineOptions {
+    pub catalog: Catalog,
+    pub limits: Limits,
+    /// Where tools and files may be.
+    pub egress: Policy,
+    /// For providers only.
+    pub proxy: Option<Url>,
+}
+
+pub struct Engine {
+    pub catalog: Catalog,
+    pub limits: Limits,
+    pub(crate) providers: Providers,
+    pub(crate) guarded: Guarded,
+    pub(crate) journal: Arc<dyn Journal>,
+}
+
+/// The circumstances of one run.
+pub struct Context {
+    pub id: RunId,
+    pub caller: Caller,
+    pub definitions: Arc<Definitions>,
+    /// Cancelled when the caller leaves. Calls that were placed still finish; nothing new starts.
+    pub cancel: CancellationToken,
+}
+
+impl Engine {
+    /// `env` reads the variables that hold the providers' credentials.
+    pub fn new(
+        EngineOptions { catalog, limits, egress, proxy }: EngineOptions,
+        journal: Arc<dyn Journal>,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ProviderSetupError> {
+        let connect_timeout = Duration::from_millis(limits.connect_timeout_ms);
+        let providers = Providers::new(&catalog, Trusted::new(TrustedOptions { connect_timeout, proxy }), env)?;
+        Ok(Self { catalog, limits, providers, guarded: Guarded::new(egress, connect_timeout), journal })
+    }
+
+    /// Runs a request to its end and commits its record. A failure is in the record's `error`.
+    ///
+    /// The future must be driven to its end, so that placed calls are recorded. To stop early, use [`Context::cancel`].
+    pub async fn run(&self, context: Context, request: RunRequest, listener: Option<&mut (dyn Listener + 'static)>) -> Run {
+        Session::run(self, context, request, listener, None).await
+    }
+}

@@ -1,0 +1,28 @@
+//! What a run tells a caller who is watching it.
+
+use futures_util::future::BoxFuture;
+use toolgate_wire::Message;
+use toolgate_wire::reply::Delta;
+
+use crate::{CallRecord, Run};
+
+/// A run's end is not an event: it is what [`crate::Engine::run`] returns.
+#[derive(Clone, Copy, Debug)]
+pub enum Event<'a> {
+    /// The request is sound, and its first turn is about to begin.
+    Started(&'a Run),
+    /// `attempt` and the delta's `part` together name one part of one turn.
+    Delta { attempt: usize, delta: &'a Delta },
+    /// A model's turn that has passed its checks, or the results of a round of calls.
+    Messages(&'a [Message]),
+    CallStarted(&'a CallRecord),
+    /// With a result, or with a failure.
+    CallEnded(&'a CallRecord),
+}
+
+pub trait Listener: Send {
+    fn event(&mut self, event: Event<'_>);
+
+    /// Sends on what has gathered, and waits if the caller reads slowly. If the future is dropped, nothing is lost.
+    fn flush(&mut self) -> BoxFuture<'_, ()>;
+}

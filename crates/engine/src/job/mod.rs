@@ -1,0 +1,154 @@
+//! Turns a request into a job that can be run, or refuses it before anything is spent.
+
+mod flow;
+mod render;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use toolgate_wire::catalog::Model;
+use toolgate_wire::{Error, Prompt, Reason, ToolUse};
+
+use crate::definitions::ToolDefinition;
+use crate::request::check_settings;
+use crate::validator::Validator;
+use crate::{Context, Engine, Generate, Limits, Run, RunOptions, RunRequest, Task, Variables};
+
+const MAX_FALLBACKS: usize = 16;
+const MAX_TAGS: usize = 64;
+const MAX_LABEL_BYTES: usize = 256;
+
+/// What stays the same for the whole of a run.
+pub(crate) struct Job {
+    /// In the order in which they are tried, each once.
+    pub models: Vec<Arc<Model>>,
+    /// The tools that the gateway runs.
+    pub tools: HashMap<String, Arc<ToolDefinition>>,
+    /// The gateway answers every call that is not to one of the caller's own tools, even one to no tool at all.
+    pub runs_tools: bool,
+    pub answer_schema: Option<Arc<Validator>>,
+    pub max_rounds: u32,
+    pub options: RunOptions,
+}
+
+impl Job {
+    /// Fills in the record as it goes, so that a refused run still shows what was asked.
+    ///
+    /// `template_values` stand in for the request's variables in a flow's templates.
+    pub fn prepare(
+        engine: &Engine,
+        context: &Context,
+        RunRequest { task, mut options }: RunRequest,
+        template_values: Option<&Variables>,
+        run: &mut Run,
+    ) -> Result<(Self, Prompt), Error> {
+        let (key, limits) = (&context.caller.key, &engine.limits);
+        check_options(&options)?;
+        run.tags = options.tags.clone();
+        run.customer_id = options.customer_id.clone();
+        options.environment = key.environment(options.environment.take())?;
+        if let Some(environment) = &options.environment {
+            context.definitions.check_environment(environment)?;
+            run.environment = Some(environment.clone());
+        }
+
+        let is_flow = matches!(task, Task::Flow(_));
+        let Generate { model, fallbacks, mut prompt, server_tools } = match task {
+            Task::Generate(generate) => generate,
+            Task::Flow(asked) => flow::expand(asked, context, &mut options, template_values, limits, run)?,
+        };
+        check_size(&prompt, server_tools.len(), limits)?;
+        crate::session::record_input(run, &prompt, is_flow);
+
+        let models = resolve_models(engine, context, &model, &fallbacks)?;
+        run.model = models.first().map(|model| (&**model).into());
+        let mut tools = HashMap::new();
+        for name in server_tools {
+            key.check_tool(&name)?;
+            let tool = context.definitions.tool(&name).map_err(|missing| Error::new(Reason::ToolUnknown, missing.message))?;
+            if tools.insert(name, tool.clone()).is_none() {
+                prompt.tools.push(tool.declaration());
+            }
+        }
+        check_prompt(&prompt)?;
+        for model in &models {
+            toolgate_wire::check_abilities(&prompt, model)?;
+            if model.price.is_none() && (options.max_cost_usd.is_some() || key.grant.budget_usd.is_some()) {
+                let message = format!("{} has no known price, so spending on it cannot be limited. Set its `price` in the config.", model.id);
+                return Err(Error::new(Reason::PriceUnknown, message));
+            }
+        }
+        let answer_schema = prompt.response_schema.as_ref().map(Validator::of).transpose();
+        let answer_schema = answer_schema.map_err(|problem| Error::invalid("responseSchema", problem))?;
+
+        let max_rounds = options.max_tool_calls.unwrap_or(u32::MAX).min(limits.tool_rounds);
+        if options.max_tool_calls.is_some_and(|asked| asked > max_rounds) {
+            run.warnings.add("parameter_adjusted", format!("`maxToolCalls` became {max_rounds}, this gateway's limit."));
+        }
+        let runs_tools = is_flow || !tools.is_empty();
+        Ok((Self { models, tools, runs_tools, answer_schema, max_rounds, options }, prompt))
+    }
+}
+
+fn resolve_models(engine: &Engine, context: &Context, first: &String, fallbacks: &[String]) -> Result<Vec<Arc<Model>>, Error> {
+    if fallbacks.len() > MAX_FALLBACKS {
+        return Err(Error::invalid("fallbacks", format!("there may be at most {MAX_FALLBACKS}")));
+    }
+    let mut models = Vec::<Arc<Model>>::new();
+    for name in [first].into_iter().chain(fallbacks) {
+        for model in engine.catalog.resolve(name)? {
+            context.caller.key.check_model(&[name, &model.id, &model.name])?;
+            if models.iter().all(|listed| listed.id != model.id) {
+                models.push(model);
+            }
+        }
+    }
+    Ok(models)
+}
+
+fn check_options(options: &RunOptions) -> Result<(), Error> {
+    if options.tags.len() > MAX_TAGS || options.tags.iter().any(|tag| tag.len() > MAX_LABEL_BYTES) {
+        return Err(Error::invalid("tags", format!("there may be {MAX_TAGS} of up to {MAX_LABEL_BYTES} bytes each")));
+    }
+    if options.customer_id.as_ref().is_some_and(|id| id.len() > MAX_LABEL_BYTES) {
+        return Err(Error::invalid("customerId", format!("it may have up to {MAX_LABEL_BYTES} bytes")));
+    }
+    if options.max_cost_usd.is_some_and(|cost| cost < 0.0) {
+        return Err(Error::invalid("maxCostUsd", "it may not be negative"));
+    }
+    Ok(())
+}
+
+fn check_size(prompt: &Prompt, server_tools: usize, limits: &Limits) -> Result<(), Error> {
+    let counts = [("messages", prompt.messages.len(), limits.messages), ("tools", prompt.tools.len() + server_tools, limits.tools)];
+    match counts.into_iter().find(|(_, count, limit)| count > limit) {
+        Some((field, count, limit)) => {
+            let message = format!("The request has {count} `{field}`, and the limit is {limit} (`[limits] {field}`).");
+            Err(Error::new(Reason::LimitExceeded, message))
+        }
+        None => Ok(()),
+    }
+}
+
+fn check_prompt(prompt: &Prompt) -> Result<(), Error> {
+    if prompt.messages.is_empty() && prompt.system.is_empty() {
+        return Err(Error::invalid("messages", "there must be at least one"));
+    }
+    check_settings(&prompt.settings, "parameters")?;
+    let mut names = HashSet::with_capacity(prompt.tools.len());
+    for (index, tool) in prompt.offered_tools().enumerate() {
+        if tool.name.is_empty() {
+            return Err(Error::invalid(format!("tools[{index}].name"), "it may not be empty"));
+        }
+        if !names.insert(&tool.name) {
+            return Err(Error::invalid("tools", format!("two tools are named `{}`", tool.name)));
+        }
+        if tool.parameters.as_ref().is_some_and(|schema| !schema.is_object() && schema.as_str() != "true") {
+            return Err(Error::invalid(format!("tools[{index}].parameters"), "it must be a JSON Schema object"));
+        }
+    }
+    if prompt.settings.tool_use == ToolUse::Any && names.is_empty() && prompt.hosted_tools.is_empty() {
+        return Err(Error::invalid("parameters.toolUse", "`any` needs at least one tool"));
+    }
+    toolgate_wire::pair(&prompt.messages).map(drop)
+}

@@ -1,0 +1,58 @@
+//! What the record keeps of a request.
+
+use toolgate_wire::json::Text;
+use toolgate_wire::{Message, Part, Prompt};
+
+use crate::{Run, documents};
+
+const MAX_INPUT_BYTES: usize = 256 << 10;
+
+/// Keeps what is new since the model last spoke, so that the log of a long conversation grows in step with it.
+pub(crate) fn record_input(run: &mut Run, prompt: &Prompt, is_flow: bool) {
+    let mut room = MAX_INPUT_BYTES;
+    // A flow's prompt was made here, so the caller has no other way to see it.
+    if let Some(system) = prompt.system.first().filter(|_| is_flow) {
+        let kept = shortened(&system.text, room / 2);
+        run.input_truncated = kept.escaped().len() < system.text.escaped().len();
+        room -= kept.escaped().len();
+        run.system_prompt = Some(kept);
+    }
+    let last_turn = prompt.messages.iter().rposition(Message::is_from_model);
+    let opening = prompt.messages.first().filter(|first| is_flow && last_turn.is_some() && !first.is_from_model());
+    for message in opening.into_iter().chain(&prompt.messages[last_turn.map_or(0, |position| position + 1)..]) {
+        let mut kept = message.clone();
+        documents::keep_digests(&mut kept);
+        let size = kept.text_size() + kept.documents().iter().map(|document| document.label().len() + 192).sum::<usize>();
+        let Some(left) = room.checked_sub(size) else {
+            run.input_truncated = true;
+            run.input.extend(cut(kept, size - room));
+            return;
+        };
+        room = left;
+        run.input.push(kept);
+    }
+}
+
+/// The message with `excess` bytes less of its text, if it has that many.
+fn cut(mut message: Message, excess: usize) -> Option<Message> {
+    let text = match &mut message.part {
+        Part::System(text) | Part::User { text, .. } => text,
+        Part::Result(result) => &mut result.content,
+        _ => return None,
+    };
+    *text = shortened(text, text.escaped().len().checked_sub(excess)?);
+    Some(message)
+}
+
+fn shortened(text: &Text, max_bytes: usize) -> Text {
+    if text.escaped().len() <= max_bytes {
+        return text.clone();
+    }
+    let plain = text.decode();
+    let mut used = 0;
+    let overflow = plain.find(|c: char| {
+        used += if c.is_control() { 6 } else { c.len_utf8() + usize::from(matches!(c, '"' | '\\')) };
+        used > max_bytes
+    });
+    plain[..overflow.unwrap_or(plain.len())].into()
+}

@@ -1,0 +1,195 @@
+//! One run, from its request to its committed record.
+//!
+//! ```text
+//! rounds ─▶ turn (fallbacks, checks) ─▶ attempt (retries) ─▶ provider
+//!    └────▶ calls ─▶ tools
+//! ```
+
+mod attempt;
+mod calls;
+mod checks;
+mod clock;
+mod input;
+mod rounds;
+mod status;
+mod turn;
+
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use secrecy::ExposeSecret;
+use tokio::time::Instant;
+use toolgate_wire::{Error, Reason, Usage};
+
+pub(crate) use self::clock::Clock;
+pub(crate) use self::input::record_input;
+use crate::job::Job;
+use crate::mask::Mask;
+use crate::{Context, Engine, Event, Listener, Run, RunRequest, Status, Variables};
+
+/// A run that ends sooner than this is written once. A longer one is written first as `Pending`.
+const WRITE_PENDING_AFTER: Duration = Duration::from_millis(100);
+
+/// What a child run takes over from its parent.
+#[derive(Clone)]
+pub(crate) struct Lineage {
+    pub parent_run_id: String,
+    pub depth: u32,
+    pub deadline: Instant,
+    /// How many runs the whole family has started.
+    pub descendants: Arc<AtomicU32>,
+    pub template_values: Variables,
+}
+
+/// What does not change during a run, and so can be shared by calls in parallel.
+pub(crate) struct Scope<'a> {
+    pub engine: &'a Engine,
+    pub context: &'a Context,
+    pub job: Job,
+    pub clock: Clock<'a>,
+    pub lineage: Option<Lineage>,
+    descendants: OnceLock<Arc<AtomicU32>>,
+    mask: OnceLock<Mask>,
+}
+
+pub(crate) struct Session<'a> {
+    scope: &'a Scope<'a>,
+    run: &'a mut Run,
+    listener: Option<&'a mut (dyn Listener + 'static)>,
+    /// When to write the run as `Pending`, if it has not been written yet.
+    pending_due: Option<Instant>,
+    /// The model in use. A fallback stays in use for the rest of the run.
+    model: usize,
+    round: u32,
+    /// Part of the present turn has reached the caller, so it cannot be tried again.
+    turn_is_out: bool,
+    child_degraded: bool,
+}
+
+impl Session<'_> {
+    pub async fn run(
+        engine: &Engine,
+        context: Context,
+        request: RunRequest,
+        listener: Option<&mut (dyn Listener + 'static)>,
+        lineage: Option<Lineage>,
+    ) -> Run {
+        let clock = Clock::start(&context.cancel, &engine.limits, lineage.as_ref().map(|lineage| lineage.deadline));
+        let mut run = Run {
+            id: context.id.id.clone(),
+            timestamp: context.id.timestamp,
+            key_id: context.caller.key.id.clone(),
+            callback_origin: context.caller.callback_origin.as_ref().map(ToString::to_string),
+            parent_run_id: lineage.as_ref().map(|lineage| lineage.parent_run_id.clone()),
+            usage: Usage::free(),
+            ..Run::default()
+        };
+        if let Err(refusal) = engine.journal.admit() {
+            return failed(run, refusal);
+        }
+        let template_values = lineage.as_ref().map(|lineage| &lineage.template_values);
+        let outcome = match Job::prepare(engine, &context, request, template_values, &mut run) {
+            Ok((job, prompt)) => {
+                let scope = Scope { engine, context: &context, job, clock, lineage, descendants: OnceLock::new(), mask: OnceLock::new() };
+                let mut session = Session {
+                    scope: &scope,
+                    run: &mut run,
+                    listener,
+                    pending_due: Some(clock.started + WRITE_PENDING_AFTER),
+                    model: 0,
+                    round: 0,
+                    turn_is_out: false,
+                    child_degraded: false,
+                };
+                session.rounds(prompt).await.map(|()| status::of_answered(session.run, session.child_degraded))
+            }
+            Err(refusal) => Err(refusal),
+        };
+        run.milliseconds = clock.elapsed_ms();
+        let run = match outcome {
+            Ok(status) => Run { status, ..run },
+            Err(error) => failed(run, error),
+        };
+        match save(engine, &run).await {
+            Ok(()) => run,
+            Err(unrecorded) => failed(run, unrecorded),
+        }
+    }
+
+    fn emit(&mut self, event: Event<'_>) {
+        if let Some(listener) = &mut self.listener {
+            listener.event(event);
+        }
+    }
+
+    /// Waits for a slow caller, but not past the run's end.
+    async fn flush(&mut self) -> Result<(), Error> {
+        match &mut self.listener {
+            Some(listener) => self.scope.clock.bound(None, listener.flush()).await.map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Sends what the caller has room for.
+    fn flush_if_ready(&mut self) {
+        self.listener.as_mut().and_then(|listener| listener.flush().now_or_never());
+    }
+
+    /// Writes the run as it stands.
+    fn save(&mut self) -> BoxFuture<'static, Result<(), Error>> {
+        self.pending_due = None;
+        self.run.milliseconds = self.scope.clock.elapsed_ms();
+        save(self.scope.engine, self.run)
+    }
+
+    /// Waits for `work`, but only until `patience` or the run's time is over, or the caller has left.
+    async fn wait<T>(&mut self, patience: Duration, work: impl Future<Output = T>) -> Result<Option<T>, Error> {
+        let (clock, until) = (self.scope.clock, Instant::now() + patience);
+        let mut work = std::pin::pin!(work);
+        if let Some(due) = self.pending_due.filter(|due| *due < until) {
+            if let Some(done) = clock.bound(Some(due), &mut work).await? {
+                return Ok(Some(done));
+            }
+            // Nothing depends on this write; if it fails, the final one will say so.
+            drop(self.save());
+        }
+        clock.bound(Some(until), work).await
+    }
+}
+
+impl Scope<'_> {
+    /// How many runs the family that this run belongs to has started.
+    pub fn descendants(&self) -> &Arc<AtomicU32> {
+        self.lineage.as_ref().map_or_else(|| self.descendants.get_or_init(Arc::default), |lineage| &lineage.descendants)
+    }
+
+    /// Hides every secret that this run could have sent anywhere. Most runs never need it.
+    pub fn mask(&self) -> &Mask {
+        self.mask.get_or_init(|| self.new_mask())
+    }
+
+    fn new_mask(&self) -> Mask {
+        let caller = &self.context.caller;
+        let provider_keys: Vec<_> = self.engine.providers.secrets().collect();
+        let keys = provider_keys.iter().chain(&caller.callback_token).chain(&caller.key_secret).map(ExposeSecret::expose_secret);
+        Mask::new(keys.chain(self.job.tools.values().flat_map(|tool| tool.secret_values())))
+    }
+}
+
+fn failed(run: Run, error: Error) -> Run {
+    let status = if error.reason == Reason::Cancelled { Status::Cancelled } else { Status::Failed };
+    Run { status, error: Some(error), ..run }
+}
+
+/// The reply holds the files that tools returned; the log holds only their digests.
+fn save(engine: &Engine, run: &Run) -> BoxFuture<'static, Result<(), Error>> {
+    if run.messages.iter().all(|message| message.documents().is_empty()) {
+        return engine.journal.save(run);
+    }
+    let mut logged = run.clone();
+    logged.messages.iter_mut().for_each(crate::documents::keep_digests);
+    engine.journal.save(&logged)
+}

@@ -1,0 +1,71 @@
+//! Carries out a call to a stored tool.
+//!
+//! Planning is pure, and settles where a call goes before it is written down. A call that fails is a result for the
+//! model, never an error of the run.
+
+mod agent;
+mod arguments;
+mod external;
+mod outcome;
+mod placeholders;
+mod request;
+mod target;
+
+use std::time::Duration;
+
+use toolgate_wire::{Call, Warnings};
+
+pub(crate) use self::agent::Allowance;
+use self::arguments::Arguments;
+pub(crate) use self::arguments::INVALID_ARGUMENTS;
+pub(crate) use self::outcome::Outcome;
+pub(crate) use self::placeholders::COMPONENT;
+use self::request::ToolRequest;
+pub use self::target::{Target, TargetError};
+use crate::CallRecord;
+use crate::definitions::{ToolDefinition, ToolType};
+use crate::session::Scope;
+
+pub(crate) enum Action {
+    /// The call goes nowhere.
+    Refuse(Outcome),
+    External(ToolRequest),
+    Agent(agent::ChildRun),
+}
+
+/// Decides what the call at `position` in its turn will do, and notes in `record` where it will go.
+pub(crate) fn plan(scope: &Scope<'_>, call: &Call, position: usize, record: &mut CallRecord, warnings: &mut Warnings) -> Action {
+    let planned = find(scope, call, position).and_then(|tool| {
+        let arguments = Arguments::check(tool, &call.arguments)?;
+        match tool.tool_type {
+            ToolType::External | ToolType::Mcp => ToolRequest::new(scope, tool, arguments, record, warnings).map(Action::External),
+            ToolType::Agent => agent::ChildRun::new(scope, tool, arguments, record).map(Action::Agent),
+        }
+    });
+    planned.unwrap_or_else(|failure| Action::Refuse(failure.into()))
+}
+
+pub(crate) async fn perform(scope: &Scope<'_>, action: Action, allowance: Allowance) -> Outcome {
+    match action {
+        Action::Refuse(outcome) => outcome,
+        Action::External(request) => external::call(scope, &request).await,
+        Action::Agent(child) => child.run(scope, allowance).await,
+    }
+}
+
+fn find<'a>(scope: &'a Scope<'_>, call: &Call, position: usize) -> Result<&'a ToolDefinition, toolgate_wire::Failure> {
+    let limit = scope.engine.limits.calls_per_turn;
+    if position >= limit {
+        return Err(outcome::failure(429, "too_many_calls", format!("A turn may have {limit} calls. Make this one in the next.")));
+    }
+    scope.job.tools.get(&*call.name.decode()).map(|tool| &**tool).ok_or_else(|| {
+        let mut names: Vec<_> = scope.job.tools.keys().map(String::as_str).collect();
+        names.sort_unstable();
+        outcome::failure(404, "tool_unknown", format!("There is no tool named `{}`. There are: {}.", call.name, names.join(", ")))
+    })
+}
+
+/// How long a call to an endpoint may take.
+fn timeout(scope: &Scope<'_>, tool: &ToolDefinition) -> Duration {
+    Duration::from_millis(tool.timeout_ms.map_or(scope.engine.limits.tool_timeout_ms, u64::from))
+}

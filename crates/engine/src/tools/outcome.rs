@@ -1,0 +1,44 @@
+//! What came of a call.
+
+use toolgate_wire::{Call, Document, Failure, Message, Part, ToolResult};
+
+use crate::Run;
+use crate::mask::Mask;
+
+#[derive(Clone, Default)]
+pub(crate) struct Outcome {
+    pub content: String,
+    pub documents: Vec<Document>,
+    pub failure: Option<Failure>,
+    pub http_status: Option<u16>,
+    /// A secret was masked in it.
+    pub redacted: bool,
+    pub child: Option<Box<Run>>,
+}
+
+pub(super) fn failure(code: u16, reason: &str, message: impl Into<String>) -> Failure {
+    Failure { success: false, code: Some(code.into()), reason: Some(reason.to_owned()), message: message.into() }
+}
+
+impl From<Failure> for Outcome {
+    fn from(failure: Failure) -> Self {
+        Self { content: failure.message.clone(), failure: Some(failure), ..Self::default() }
+    }
+}
+
+impl Outcome {
+    pub fn failed(code: u16, reason: &str, message: impl Into<String>) -> Self {
+        failure(code, reason, message).into()
+    }
+
+    pub(super) fn masked(mut self, mask: &Mask) -> Self {
+        self.redacted |= mask.apply(&mut self.content);
+        self.redacted |= self.failure.as_mut().is_some_and(|failure| mask.apply(&mut failure.message));
+        self
+    }
+
+    pub fn into_message(self, call: &Call) -> Message {
+        let Self { content, documents, failure, .. } = self;
+        Part::Result(ToolResult { id: call.id.clone(), name: call.name.clone(), content: content.into(), failure, documents }).into()
+    }
+}

@@ -1,0 +1,120 @@
+//! Builds the HTTP request for a call.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use secrecy::ExposeSecret;
+use toolgate_wire::json::{Json, writer};
+use toolgate_wire::{Failure, Warnings};
+
+use super::arguments::{Arguments, invalid};
+use super::outcome::failure;
+use super::placeholders::{COMPONENT, FilledUrl, fill};
+use super::{Target, timeout};
+use crate::definitions::{Method, ToolDefinition, ToolType};
+use crate::request::plain;
+use crate::session::Scope;
+use crate::{CallRecord, Variables};
+
+const DEFAULT_TOKEN_HEADER: &str = "x-tool-token";
+
+/// It holds secrets, so it has no `Debug`.
+pub(crate) struct ToolRequest {
+    pub method: Method,
+    pub uri: Uri,
+    pub headers: HeaderMap,
+    /// The arguments that did not go into the URL, as a JSON object. Empty if all did.
+    pub body: Bytes,
+    pub timeout: Duration,
+}
+
+impl ToolRequest {
+    pub(super) fn new(
+        scope: &Scope<'_>,
+        tool: &ToolDefinition,
+        arguments: Arguments,
+        record: &mut CallRecord,
+        warnings: &mut Warnings,
+    ) -> Result<Self, Failure> {
+        let (context, options) = (scope.context, &scope.job.options);
+        let callback = context.caller.callback_origin.as_ref();
+        let target = Target::resolve(tool, options.environment.as_deref(), callback, &context.definitions.origins).map_err(|refusal| {
+            let (code, reason) = refusal.code_and_reason();
+            warnings.add(reason, format!("The tool `{}` was not called. {refusal}", tool.name));
+            failure(code, reason, refusal.to_string())
+        })?;
+        if target.lacks_callback {
+            let message = format!("The request sent no X-Shuttle-Callback-Url, so `{}` went to {}.", tool.name, target.origin);
+            warnings.add("callback_origin_missing", message);
+        }
+
+        let in_query = tool.tool_type == ToolType::External && matches!(tool.method, Method::Get | Method::Delete);
+        let FilledUrl { path, mut query, rest, ignored } =
+            fill(&target.url, target.secret_query.keys(), &options.variables, &arguments, in_query)?;
+        for name in ignored {
+            let message = format!("The model's argument `{name}` to `{}` was left out: that value is not its to give.", tool.name);
+            warnings.add("argument_ignored", message);
+        }
+        let mut body = Vec::new();
+        if in_query {
+            query.extend(query_pairs(&rest));
+        } else {
+            writer::object(&mut body, |fields| rest.iter().for_each(|(name, value)| _ = fields.entry(name, value)));
+        }
+
+        let url = |query: &[String]| format!("{}{path}{}{}", target.origin, if query.is_empty() { "" } else { "?" }, query.join("&"));
+        let target_url = url(&query);
+        let secrets = target.secret_query.iter().filter(|_| target.gets_secrets);
+        query.extend(secrets.map(|(name, secret)| pair(name, secret.expose().unwrap_or_default())));
+        let uri = url(&query).parse().map_err(|cause| invalid(format!("they do not fit in a URL ({cause})")))?;
+        let mut headers = headers(scope, tool, &target, record);
+        if !in_query {
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        }
+
+        record.target_url = Some(target_url);
+        record.origin_source = Some(target.source);
+        record.withheld_headers = target.withheld();
+        Ok(Self { method: tool.method, uri, headers, body: body.into(), timeout: timeout(scope, tool) })
+    }
+}
+
+/// A list repeats its key, an object goes as JSON, and `null` is left out.
+fn query_pairs(arguments: &Variables) -> impl Iterator<Item = String> {
+    arguments.iter().flat_map(|(name, value)| {
+        let items = value.parse::<Vec<Json>>().unwrap_or_else(|_| vec![value.clone()]);
+        items.into_iter().filter_map(move |item| Some(pair(name, &plain(&item)?)))
+    })
+}
+
+fn pair(name: &str, value: &str) -> String {
+    format!("{}={}", utf8_percent_encode(name, COMPONENT), utf8_percent_encode(value, COMPONENT))
+}
+
+/// Of two with one name, in any letter case, the later wins: the token replaces a stored header.
+fn headers(scope: &Scope<'_>, tool: &ToolDefinition, target: &Target<'_>, record: &CallRecord) -> HeaderMap {
+    let caller = &scope.context.caller;
+    let public = tool.public_headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+    let stored = target.headers.iter().filter(|_| target.gets_secrets);
+    let stored = stored.filter_map(|(name, secret)| Some((name.as_str(), secret.expose()?)));
+    let token_header = tool.callback_token_header.as_deref().unwrap_or(DEFAULT_TOKEN_HEADER);
+    let token = caller.callback_token.as_ref().filter(|_| target.gets_token).map(|token| (token_header, token.expose_secret()));
+
+    // The id is the provider's text, and may hold anything.
+    let call_id = utf8_percent_encode(&record.id.decode(), CONTROLS).to_string();
+    let traceparent = format!("00-{:032x}-{:016x}-01", caller.trace_id, rand::random::<u64>().max(1));
+    let own = [("x-shuttle-run-id", &*scope.context.id.id), ("x-shuttle-tool-call-id", &call_id), ("traceparent", &traceparent)];
+
+    let mut headers = HeaderMap::new();
+    for (name, value) in public.chain(stored).chain(token).chain(own) {
+        // Stored headers were checked when they were saved, and the token came in a header.
+        if let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::from_str(value)) {
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+    }
+    headers
+}
