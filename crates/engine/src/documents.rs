@@ -14,12 +14,22 @@ use crate::Run;
 use crate::session::Scope;
 
 /// Afterwards every document is text, or base64 of a media type that the model reads.
-pub(crate) async fn fit<'a>(_: &Scope<'_>, prompt: &'a Prompt, model: &Model, _: &mut Run) -> Result<Cow<'a, Prompt>, Error> {
+pub(crate) async fn fit<'a>(
+    _: &Scope<'_>,
+    prompt: &'a Prompt,
+    model: &Model,
+    _: &mut Run,
+) -> Result<Cow<'a, Prompt>, Error> {
     for document in prompt.messages.iter().flat_map(Message::documents) {
-        let read_natively = document.media_type.as_ref().is_some_and(|kind| model.capabilities.media_types.contains(kind));
-        let passes = matches!(document.source, Source::Text(_)) || (matches!(document.source, Source::Base64(_)) && read_natively);
+        let read_natively =
+            document.media_type.as_ref().is_some_and(|kind| model.capabilities.media_types.contains(kind));
+        let passes = matches!(document.source, Source::Text(_))
+            || (matches!(document.source, Source::Base64(_)) && read_natively);
         if !passes || matches!(document.processing, Processing::Directed { .. }) {
-            return Err(Error::new(Reason::FileUnsupported, format!("{} cannot read `{}`.", model.id, document.label())));
+            return Err(Error::new(
+                Reason::FileUnsupported,
+                format!("{} cannot read `{}`.", model.id, document.label()),
+            ));
         }
     }
     Ok(Cow::Borrowed(prompt))

@@ -54,7 +54,12 @@ impl Engine {
     /// Runs a request to its end and commits its record. A failure is in the record's `error`.
     ///
     /// The future must be driven to its end, so that placed calls are recorded. To stop early, use [`Context::cancel`].
-    pub async fn run(&self, context: Context, request: RunRequest, listener: Option<&mut (dyn Listener + 'static)>) -> Run {
+    pub async fn run(
+        &self,
+        context: Context,
+        request: RunRequest,
+        listener: Option<&mut (dyn Listener + 'static)>,
+    ) -> Run {
         Session::run(self, context, request, listener, None).await
     }
 }

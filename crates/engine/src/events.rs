@@ -12,7 +12,10 @@ pub enum Event<'a> {
     /// The request is sound, and its first turn is about to begin.
     Started(&'a Run),
     /// `attempt` and the delta's `part` together name one part of one turn.
-    Delta { attempt: usize, delta: &'a Delta },
+    Delta {
+        attempt: usize,
+        delta: &'a Delta,
+    },
     /// A model's turn that has passed its checks, or the results of a round of calls.
     Messages(&'a [Message]),
     CallStarted(&'a CallRecord),

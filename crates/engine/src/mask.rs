@@ -18,8 +18,11 @@ pub(crate) struct Mask {
 impl Mask {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
         // An endpoint may echo `Bearer abc` as `abc`.
-        let secrets = secrets.into_iter().flat_map(|secret| [secret, secret.rsplit([' ', '=']).find(|word| !word.is_empty()).unwrap_or(secret)]);
-        let mut spellings: Vec<_> = secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES).flat_map(spellings).collect();
+        let secrets = secrets
+            .into_iter()
+            .flat_map(|secret| [secret, secret.rsplit([' ', '=']).find(|word| !word.is_empty()).unwrap_or(secret)]);
+        let mut spellings: Vec<_> =
+            secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES).flat_map(spellings).collect();
         spellings.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         spellings.dedup();
         Self { spellings }
@@ -48,7 +51,10 @@ fn spellings(secret: &str) -> [String; 9] {
     let json = Text::from(secret).escaped().to_owned();
     let in_url = utf8_percent_encode(secret, COMPONENT).to_string();
     let as_units = |escaped: &str| -> String {
-        secret.chars().map(|c| if escaped.contains(c) { format!("\\u{:04X}", c as u32) } else { c.to_string() }).collect()
+        secret
+            .chars()
+            .map(|c| if escaped.contains(c) { format!("\\u{:04X}", c as u32) } else { c.to_string() })
+            .collect()
     };
     [
         secret.to_owned(),

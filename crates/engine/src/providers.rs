@@ -26,11 +26,17 @@ pub(crate) struct Providers {
 
 impl Providers {
     /// Looks for credentials only for the providers that are active.
-    pub fn new(catalog: &Catalog, client: Trusted, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, ProviderSetupError> {
+    pub fn new(
+        catalog: &Catalog,
+        client: Trusted,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ProviderSetupError> {
         let credentials = catalog.providers().map(|provider| {
             let found = match &provider.auth {
                 Auth::None => Ok(Credentials::none()),
-                Auth::Header { name, prefix, variable } => Credentials::header(name, prefix, env(variable).unwrap_or_default().into()),
+                Auth::Header { name, prefix, variable } => {
+                    Credentials::header(name, prefix, env(variable).unwrap_or_default().into())
+                }
                 Auth::AwsSigV4 { region } => Credentials::aws(region, env),
                 Auth::GoogleOAuth => Credentials::google(env),
             };
@@ -51,7 +57,8 @@ impl Providers {
             .map_err(|cause| Error::new(Reason::ProviderError, format!("Its address is not usable: {cause}.")))?;
         if let Some(credentials) = self.credentials.get(&model.provider.id) {
             credentials.sign(&mut request, &self.client).await.map_err(|cause| {
-                let reason = if cause.is_transient() { Reason::ProviderUnavailable } else { Reason::ProviderAuthFailed };
+                let reason =
+                    if cause.is_transient() { Reason::ProviderUnavailable } else { Reason::ProviderAuthFailed };
                 Error::new(reason, format!("Its credentials could not be had: {cause}."))
             })?;
         }
@@ -75,9 +82,13 @@ impl RetryHints {
     pub fn of(headers: &HeaderMap) -> Self {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).map(str::trim);
         let span = |text: &str, unit: f64| Duration::try_from_secs_f64(text.parse::<f64>().ok()? * unit).ok();
-        let until = |text| Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+        let until =
+            |text| Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
         let milliseconds = header("retry-after-ms").and_then(|text| span(text, 0.001));
         let standard = header(RETRY_AFTER.as_str()).and_then(|text| span(text, 1.0).or_else(|| until(text)));
-        Self { should_retry: header("x-should-retry").and_then(|text| text.parse().ok()), wait: milliseconds.or(standard) }
+        Self {
+            should_retry: header("x-should-retry").and_then(|text| text.parse().ok()),
+            wait: milliseconds.or(standard),
+        }
     }
 }

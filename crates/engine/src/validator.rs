@@ -9,6 +9,8 @@ use toolgate_wire::json::Json;
 
 /// Counted in the text of the schemas; their compiled forms are some tens of times that.
 const CACHED_SCHEMA_BYTES: u64 = 2 << 20;
+/// How far `$ref` and the combinators are followed to find what a schema declares.
+const MAX_SCHEMA_HOPS: usize = 4;
 const MAX_PROBLEMS: usize = 8;
 const MAX_PROBLEM_CHARS: usize = 300;
 
@@ -26,7 +28,7 @@ impl Weighter<String, Arc<Validator>> for SchemaSize {
 
 pub(crate) struct Validator {
     compiled: jsonschema::Validator,
-    pub schema: Value,
+    schema: Value,
 }
 
 impl Validator {
@@ -43,6 +45,11 @@ impl Validator {
         })
     }
 
+    /// Whether the schema names `name` as one of its object's properties.
+    pub fn declares(&self, name: &str) -> bool {
+        declares(&self.schema, &self.schema, name, MAX_SCHEMA_HOPS)
+    }
+
     /// What is wrong with the value, in words that a model can act on.
     pub fn check(&self, value: &Value) -> Result<(), String> {
         if self.compiled.is_valid(value) {
@@ -52,6 +59,13 @@ impl Validator {
             self.compiled.iter_errors(value).take(MAX_PROBLEMS).map(|error| describe(&error)).collect();
         Err(problems.join("; "))
     }
+}
+
+fn declares(root: &Value, schema: &Value, name: &str, hops: usize) -> bool {
+    let referenced = schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?));
+    let branches = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| schema[keyword].as_array()).flatten();
+    schema["properties"].get(name).is_some()
+        || (hops > 0 && branches.chain(referenced).any(|branch| declares(root, branch, name, hops - 1)))
 }
 
 fn describe(error: &jsonschema::ValidationError<'_>) -> String {

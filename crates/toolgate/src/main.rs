@@ -1,1 +1,14 @@
-fn main() {}
+//! The gateway's binary: config, routes and the command line. It wires the other crates together.
+
+mod api;
+mod app;
+mod cli;
+mod config;
+mod web;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

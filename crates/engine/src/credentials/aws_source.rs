@@ -122,10 +122,7 @@ fn both(env: Environment, first: &str, second: &str) -> Result<Option<(String, S
 
 fn sts_uri(region: &str, env: Environment) -> Result<Uri, CredentialError> {
     let named = ["AWS_ENDPOINT_URL_STS", "AWS_ENDPOINT_URL"].into_iter().find_map(|name| Some((name, env.get(name)?)));
-    let (name, text) = named.ok_or_else(|| {
-        let way_out = format!("set AWS_ENDPOINT_URL_STS=https://sts.{region}.amazonaws.com");
-        CredentialError::Invalid(format!("a web identity needs the address of STS; {way_out}"))
-    })?;
+    let (name, text) = named.unwrap_or_else(|| ("the region", format!("https://sts.{region}.amazonaws.com")));
     confidential_url(name, &text)
 }
 

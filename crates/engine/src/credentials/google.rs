@@ -169,9 +169,7 @@ impl KeyFile {
         match (self.get("token_uri"), env.get(TOKEN_HOST)) {
             (Some(text), _) => confidential_url("the Google credentials file's token_uri", text),
             (None, Some(text)) => confidential_url(TOKEN_HOST, &text),
-            (None, None) => {
-                Err(invalid(&format!("has no token_uri; set {TOKEN_HOST}=https://oauth2.googleapis.com/token")))
-            }
+            (None, None) => confidential_url("Google's token address", "https://oauth2.googleapis.com/token"),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod flow;
 mod origins;
 mod secret;
+mod selection;
 mod template;
 mod tool;
 mod tool_url;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub use flow::{Flow, FlowDefinition, FlowTemplate};
 pub use origins::{Origins, RegisteredOrigin, Registration};
 pub use secret::Secret;
+pub use selection::FlowParameter;
 pub(crate) use template::{Segment, Template};
 pub use tool::{Method, Override, SecretMap, ToolDefinition, ToolType};
 pub(crate) use tool_url::ToolUrl;

@@ -14,17 +14,12 @@ pub(super) fn expand(
     limits: &Limits,
     run: &mut Run,
 ) -> Result<Generate, Error> {
-    context.caller.key.check_flow(&name)?;
-    let flow = context.definitions.flow(&name)?;
-    run.flow = Some(name);
-    if version.is_some() {
-        context.caller.key.check_may_choose_version()?;
-    }
-    let version = flow.choose(options.environment.as_deref(), version)?;
+    run.flow = context.definitions.flows.contains_key(&name).then(|| name.clone());
+    let (version, definition) = context.definitions.flow_for(&context.caller.key, &name, options.environment.as_deref(), version)?;
     run.version = Some(version);
-    let definition = flow.version(version)?;
     let entry = definition.entry(entrypoint.as_deref())?;
-    let no_model = || Error::invalid("entrypoint", format!("the template `{}` has no model. Send `overrideModel`", entry.name));
+    let no_model =
+        || Error::invalid("entrypoint", format!("the template `{}` has no model. Send `overrideModel`", entry.name));
     let model = override_model.or_else(|| entry.model.clone()).ok_or_else(no_model)?;
     options.on_tool_failure = options.on_tool_failure.or(entry.on_tool_failure);
     options.max_tool_calls = options.max_tool_calls.or(entry.max_tool_calls);

@@ -46,11 +46,8 @@ impl Job {
         check_options(&options)?;
         run.tags = options.tags.clone();
         run.customer_id = options.customer_id.clone();
-        options.environment = key.environment(options.environment.take())?;
-        if let Some(environment) = &options.environment {
-            context.definitions.check_environment(environment)?;
-            run.environment = Some(environment.clone());
-        }
+        options.environment = context.definitions.environment_for(key, options.environment.take())?;
+        run.environment.clone_from(&options.environment);
 
         let is_flow = matches!(task, Task::Flow(_));
         let Generate { model, fallbacks, mut prompt, server_tools } = match task {
@@ -65,7 +62,8 @@ impl Job {
         let mut tools = HashMap::new();
         for name in server_tools {
             key.check_tool(&name)?;
-            let tool = context.definitions.tool(&name).map_err(|missing| Error::new(Reason::ToolUnknown, missing.message))?;
+            let tool =
+                context.definitions.tool(&name).map_err(|missing| Error::new(Reason::ToolUnknown, missing.message))?;
             if tools.insert(name, tool.clone()).is_none() {
                 prompt.tools.push(tool.declaration());
             }
@@ -74,7 +72,10 @@ impl Job {
         for model in &models {
             toolgate_wire::check_abilities(&prompt, model)?;
             if model.price.is_none() && (options.max_cost_usd.is_some() || key.grant.budget_usd.is_some()) {
-                let message = format!("{} has no known price, so spending on it cannot be limited. Set its `price` in the config.", model.id);
+                let message = format!(
+                    "{} has no known price, so spending on it cannot be limited. Set its `price` in the config.",
+                    model.id
+                );
                 return Err(Error::new(Reason::PriceUnknown, message));
             }
         }
@@ -83,14 +84,20 @@ impl Job {
 
         let max_rounds = options.max_tool_calls.unwrap_or(u32::MAX).min(limits.tool_rounds);
         if options.max_tool_calls.is_some_and(|asked| asked > max_rounds) {
-            run.warnings.add("parameter_adjusted", format!("`maxToolCalls` became {max_rounds}, this gateway's limit."));
+            run.warnings
+                .add("parameter_adjusted", format!("`maxToolCalls` became {max_rounds}, this gateway's limit."));
         }
         let runs_tools = is_flow || !tools.is_empty();
         Ok((Self { models, tools, runs_tools, answer_schema, max_rounds, options }, prompt))
     }
 }
 
-fn resolve_models(engine: &Engine, context: &Context, first: &String, fallbacks: &[String]) -> Result<Vec<Arc<Model>>, Error> {
+fn resolve_models(
+    engine: &Engine,
+    context: &Context,
+    first: &String,
+    fallbacks: &[String],
+) -> Result<Vec<Arc<Model>>, Error> {
     if fallbacks.len() > MAX_FALLBACKS {
         return Err(Error::invalid("fallbacks", format!("there may be at most {MAX_FALLBACKS}")));
     }
@@ -120,7 +127,10 @@ fn check_options(options: &RunOptions) -> Result<(), Error> {
 }
 
 fn check_size(prompt: &Prompt, server_tools: usize, limits: &Limits) -> Result<(), Error> {
-    let counts = [("messages", prompt.messages.len(), limits.messages), ("tools", prompt.tools.len() + server_tools, limits.tools)];
+    let counts = [
+        ("messages", prompt.messages.len(), limits.messages),
+        ("tools", prompt.tools.len() + server_tools, limits.tools),
+    ];
     match counts.into_iter().find(|(_, count, limit)| count > limit) {
         Some((field, count, limit)) => {
             let message = format!("The request has {count} `{field}`, and the limit is {limit} (`[limits] {field}`).");

@@ -36,7 +36,10 @@ impl<'a> Renderer<'a> {
                 },
             }
             self.room = self.room.checked_sub(rendered.len() - before).ok_or_else(|| {
-                Error::new(Reason::LimitExceeded, "The flow's rendered prompt is larger than `[limits] body_bytes` allows.")
+                Error::new(
+                    Reason::LimitExceeded,
+                    "The flow's rendered prompt is larger than `[limits] body_bytes` allows.",
+                )
             })?;
         }
         Ok(rendered)
@@ -60,6 +63,9 @@ impl<'a> Renderer<'a> {
             return Ok(());
         }
         let names = self.missing.into_iter().collect::<Vec<_>>().join("`, `");
-        Err(Error::new(Reason::ParameterMissing, format!("The flow needs a value for `{names}`. Send it in `parameters`.")))
+        Err(Error::new(
+            Reason::ParameterMissing,
+            format!("The flow needs a value for `{names}`. Send it in `parameters`."),
+        ))
     }
 }

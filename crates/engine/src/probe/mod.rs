@@ -8,7 +8,9 @@ use toolgate_wire::{Call, FinishReason, Message, Part, Prompt, Tool, ToolResult,
 
 pub(crate) fn turn(prompt: &Prompt) -> ModelTurn {
     let latest = prompt.messages.iter().rev().take_while(|message| !matches!(message.part, Part::User { .. }));
-    let mut results: Vec<_> = latest.filter_map(|message| if let Part::Result(result) = &message.part { Some(result) } else { None }).collect();
+    let mut results: Vec<_> = latest
+        .filter_map(|message| if let Part::Result(result) = &message.part { Some(result) } else { None })
+        .collect();
     results.reverse();
 
     let to_call = prompt.offered_tools().filter(|tool| match &prompt.settings.tool_use {

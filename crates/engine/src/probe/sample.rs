@@ -31,12 +31,21 @@ impl Sampler<'_> {
         if let Some(merged) = self.merged(schema) {
             return self.value(&merged, depth + 1, variant);
         }
-        let mut kinds = schema["type"].as_array().into_iter().flatten().chain([&schema["type"]]).filter_map(Value::as_str);
-        let implied = if schema.get("items").is_some() { "array" } else if depth == 0 || schema.get("properties").is_some() { "object" } else { "string" };
+        let mut kinds =
+            schema["type"].as_array().into_iter().flatten().chain([&schema["type"]]).filter_map(Value::as_str);
+        let implied = if schema.get("items").is_some() {
+            "array"
+        } else if depth == 0 || schema.get("properties").is_some() {
+            "object"
+        } else {
+            "string"
+        };
         match kinds.clone().find(|kind| *kind != "null").or(kinds.next()).unwrap_or(implied) {
             "object" => {
                 let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-                required.map(|name| (name.to_owned(), self.value(&schema["properties"][name], depth + 1, variant))).collect()
+                required
+                    .map(|name| (name.to_owned(), self.value(&schema["properties"][name], depth + 1, variant)))
+                    .collect()
             }
             "array" => {
                 let wanted = schema["minItems"].as_u64().unwrap_or(u64::from(depth <= 2 && schema["maxItems"] != 0));
@@ -54,7 +63,11 @@ impl Sampler<'_> {
     fn merged(&mut self, schema: &Value) -> Option<Value> {
         let referenced = schema["$ref"].as_str().and_then(|target| self.root.pointer(target.strip_prefix('#')?));
         let chosen = ["anyOf", "oneOf"].map(|keyword| schema[keyword].get(0));
-        let parts: Vec<_> = referenced.into_iter().chain(schema["allOf"].as_array().into_iter().flatten()).chain(chosen.into_iter().flatten()).collect();
+        let parts: Vec<_> = referenced
+            .into_iter()
+            .chain(schema["allOf"].as_array().into_iter().flatten())
+            .chain(chosen.into_iter().flatten())
+            .collect();
         let is_own = |keyword: &str| !["$ref", "allOf", "anyOf", "oneOf", "$defs", "definitions"].contains(&keyword);
         let own = schema.as_object().filter(|_| !parts.is_empty())?.iter().filter(|(keyword, _)| is_own(keyword));
         let mut merged: Map<_, _> = own.map(|(keyword, value)| (keyword.clone(), value.clone())).collect();
@@ -84,7 +97,11 @@ impl Sampler<'_> {
             return formatted.to_owned();
         }
         let word = if variant == 0 { "probe".to_owned() } else { format!("{variant}probe") };
-        let length = schema["minLength"].as_u64().unwrap_or(0).max(word.len() as u64).min(schema["maxLength"].as_u64().unwrap_or(u64::MAX));
+        let length = schema["minLength"]
+            .as_u64()
+            .unwrap_or(0)
+            .max(word.len() as u64)
+            .min(schema["maxLength"].as_u64().unwrap_or(u64::MAX));
         word.chars().cycle().take(self.spend(length) as usize).collect()
     }
 
@@ -109,7 +126,8 @@ fn number(schema: &Value, variant: u64) -> Value {
     let (low, high) = (bound("minimum").or(bound("exclusiveMinimum")), bound("maximum").or(bound("exclusiveMaximum")));
     let near = |edge: f64| [0.0, 1.0, -1.0].map(|steps| ((edge / step).round() + steps + variant as f64) * step);
     let between = low.zip(high).filter(|_| !whole).map(|(low, high)| low.midpoint(high));
-    let value = [Some(step), low, high].into_iter().flatten().flat_map(near).chain(between).find(allowed).unwrap_or(step);
+    let value =
+        [Some(step), low, high].into_iter().flatten().flat_map(near).chain(between).find(allowed).unwrap_or(step);
     if value.fract() == 0.0 { json!(value as i64) } else { json!(value) }
 }
 

@@ -33,7 +33,12 @@ struct Remains {
 }
 
 impl Session<'_> {
-    pub(super) async fn ask(&mut self, prompt: &Prompt, model: &Model, ask: &Ask) -> Result<(ModelTurn, Checks), Error> {
+    pub(super) async fn ask(
+        &mut self,
+        prompt: &Prompt,
+        model: &Model,
+        ask: &Ask,
+    ) -> Result<(ModelTurn, Checks), Error> {
         let Some(dialect) = model.dialect else {
             let turn = probe::turn(prompt);
             self.note(model, self.scope.clock.elapsed_ms(), Usage::default(), Ok(&turn));
@@ -46,7 +51,9 @@ impl Session<'_> {
             let mut remains = Remains::default();
             let error = match self.attempt(model, &exchange, ask.stream, &mut remains).await {
                 Ok(turn) => {
-                    let usage = turn.usage.unwrap_or_else(|| estimate(prompt, None, turn.messages.iter().map(Message::text_size).sum()));
+                    let usage = turn
+                        .usage
+                        .unwrap_or_else(|| estimate(prompt, None, turn.messages.iter().map(Message::text_size).sum()));
                     self.note(model, started, usage, Ok(&turn));
                     return Ok((turn, exchange.checks));
                 }
@@ -55,7 +62,9 @@ impl Session<'_> {
             let usage = match (error.reason, remains.reported) {
                 (Reason::ProviderError, Some(reported)) => reported,
                 // The provider had begun the work, and will charge for it.
-                (Reason::Cancelled | Reason::TimeLimitReached, reported) => estimate(prompt, reported, remains.text_bytes),
+                (Reason::Cancelled | Reason::TimeLimitReached, reported) => {
+                    estimate(prompt, reported, remains.text_bytes)
+                }
                 (_, reported) if remains.text_bytes > 0 => estimate(prompt, reported, remains.text_bytes),
                 _ => Usage::default(),
             };
@@ -79,7 +88,13 @@ impl Session<'_> {
         allowed.then_some(pause)
     }
 
-    async fn attempt(&mut self, model: &Model, exchange: &Exchange<'_>, stream: bool, remains: &mut Remains) -> Result<ModelTurn, Error> {
+    async fn attempt(
+        &mut self,
+        model: &Model,
+        exchange: &Exchange<'_>,
+        stream: bool,
+        remains: &mut Remains,
+    ) -> Result<ModelTurn, Error> {
         let engine = self.scope.engine;
         self.flush().await?;
         let patience = Duration::from_millis(engine.limits.first_byte_timeout_ms);
@@ -95,7 +110,8 @@ impl Session<'_> {
 
         // Some hosts answer a request for a stream with one document, an error most often.
         let media_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let streamed = media_type.starts_with("text/event-stream") || (stream && !media_type.starts_with("application/json"));
+        let streamed =
+            media_type.starts_with("text/event-stream") || (stream && !media_type.starts_with("application/json"));
         let live = stream && streamed && !exchange.checks.hold_back;
         let mut reader = exchange.reader(streamed, live, rand::random());
         let outcome = self.read(body, &mut reader, exchange.checks).await;
@@ -121,7 +137,10 @@ impl Session<'_> {
             let chunk = chunk.map_err(|_| failure::broke_off())?;
             received += chunk.as_ref().map_or(0, |chunk| chunk.len());
             if received > limits.provider_reply_bytes {
-                return Err(Error::new(Reason::ProviderError, "Its reply is larger than `[limits] provider_reply_bytes`."));
+                return Err(Error::new(
+                    Reason::ProviderError,
+                    "Its reply is larger than `[limits] provider_reply_bytes`.",
+                ));
             }
             let at_end = chunk.is_none();
             let outcome = match chunk {
@@ -138,7 +157,9 @@ impl Session<'_> {
 
     fn relay(&mut self, reader: &mut Reader, checks: Checks) {
         let attempt = self.run.responses.len() + 1;
-        for delta in reader.deltas().filter(|delta| !(checks.forbid_calls && matches!(delta.kind, DeltaKind::Call { .. }))) {
+        for delta in
+            reader.deltas().filter(|delta| !(checks.forbid_calls && matches!(delta.kind, DeltaKind::Call { .. })))
+        {
             self.turn_is_out = true;
             self.emit(Event::Delta { attempt, delta: &delta });
         }
@@ -160,7 +181,8 @@ impl Session<'_> {
 
     fn note(&mut self, model: &Model, started: u64, mut usage: Usage, outcome: Result<&ModelTurn, &Error>) {
         let unused = usage == Usage::default();
-        usage.cost_usd = model.price.as_ref().map(|price| price.of(&usage)).or((unused && outcome.is_err()).then_some(0.0));
+        usage.cost_usd =
+            model.price.as_ref().map(|price| price.of(&usage)).or((unused && outcome.is_err()).then_some(0.0));
         usage.finish_reason = outcome.ok().map(|turn| turn.finish);
         self.run.usage.add(&usage);
         let texts = outcome.iter().flat_map(|turn| &turn.messages).filter_map(Message::content);

@@ -13,7 +13,8 @@ impl Session<'_> {
     pub(super) async fn call_round(&mut self, calls: &[Call]) -> Result<Vec<Message>, Error> {
         let scope = self.scope;
         if self.round > scope.job.max_rounds {
-            let message = format!("The model still wants tools after {} rounds of calls (`maxToolCalls`).", scope.job.max_rounds);
+            let message =
+                format!("The model still wants tools after {} rounds of calls (`maxToolCalls`).", scope.job.max_rounds);
             return Err(Error::new(Reason::ToolLimitReached, message));
         }
         self.flush().await?;
@@ -63,13 +64,17 @@ impl Session<'_> {
         record.result = Some(outcome.content.as_str().into());
         record.failure.clone_from(&outcome.failure);
         if outcome.redacted {
-            self.run.warnings.add("secret_redacted", format!("The tool `{}` echoed a secret, which was masked.", record.name));
+            self.run
+                .warnings
+                .add("secret_redacted", format!("The tool `{}` echoed a secret, which was masked.", record.name));
         }
         if let Some(child) = outcome.child.take() {
             self.run.usage.add(&child.usage);
             if child.status == Status::Degraded {
                 self.child_degraded = true;
-                self.run.warnings.add("child_run_degraded", format!("The run {} of `{}` is degraded.", child.id, record.name));
+                self.run
+                    .warnings
+                    .add("child_run_degraded", format!("The run {} of `{}` is degraded.", child.id, record.name));
             }
         }
         self.announce(index, |record| Event::CallEnded(record));

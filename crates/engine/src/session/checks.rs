@@ -56,5 +56,7 @@ fn unfenced(text: &str) -> &str {
 }
 
 pub(super) fn repair_request(problem: &str) -> String {
-    format!("That answer does not fit the required JSON Schema: {problem}. Give it again as one JSON value, with no other text.")
+    format!(
+        "That answer does not fit the required JSON Schema: {problem}. Give it again as one JSON value, with no other text."
+    )
 }

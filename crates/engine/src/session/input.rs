@@ -22,7 +22,8 @@ pub(crate) fn record_input(run: &mut Run, prompt: &Prompt, is_flow: bool) {
     for message in opening.into_iter().chain(&prompt.messages[last_turn.map_or(0, |position| position + 1)..]) {
         let mut kept = message.clone();
         documents::keep_digests(&mut kept);
-        let size = kept.text_size() + kept.documents().iter().map(|document| document.label().len() + 192).sum::<usize>();
+        let size =
+            kept.text_size() + kept.documents().iter().map(|document| document.label().len() + 192).sum::<usize>();
         let Some(left) = room.checked_sub(size) else {
             run.input_truncated = true;
             run.input.extend(cut(kept, size - room));

@@ -93,7 +93,15 @@ impl Session<'_> {
         let template_values = lineage.as_ref().map(|lineage| &lineage.template_values);
         let outcome = match Job::prepare(engine, &context, request, template_values, &mut run) {
             Ok((job, prompt)) => {
-                let scope = Scope { engine, context: &context, job, clock, lineage, descendants: OnceLock::new(), mask: OnceLock::new() };
+                let scope = Scope {
+                    engine,
+                    context: &context,
+                    job,
+                    clock,
+                    lineage,
+                    descendants: OnceLock::new(),
+                    mask: OnceLock::new(),
+                };
                 let mut session = Session {
                     scope: &scope,
                     run: &mut run,
@@ -174,7 +182,11 @@ impl Scope<'_> {
     fn new_mask(&self) -> Mask {
         let caller = &self.context.caller;
         let provider_keys: Vec<_> = self.engine.providers.secrets().collect();
-        let keys = provider_keys.iter().chain(&caller.callback_token).chain(&caller.key_secret).map(ExposeSecret::expose_secret);
+        let keys = provider_keys
+            .iter()
+            .chain(&caller.callback_token)
+            .chain(&caller.key_secret)
+            .map(ExposeSecret::expose_secret);
         Mask::new(keys.chain(self.job.tools.values().flat_map(|tool| tool.secret_values())))
     }
 }

@@ -63,7 +63,9 @@ impl Session<'_> {
             }
             callers += 1;
             if !offered {
-                self.run.warnings.add("tool_unknown", format!("The model called `{}`, which it was not offered.", call.name));
+                self.run
+                    .warnings
+                    .add("tool_unknown", format!("The model called `{}`, which it was not offered.", call.name));
             }
         }
         (ours, callers)
@@ -95,7 +97,8 @@ impl Session<'_> {
     }
 
     fn check_abort(&self, first_record: usize) -> Result<(), Error> {
-        let mut failures = self.run.tool_calls[first_record..].iter().filter_map(|call| Some((&call.name, call.failure.as_ref()?)));
+        let mut failures =
+            self.run.tool_calls[first_record..].iter().filter_map(|call| Some((&call.name, call.failure.as_ref()?)));
         match failures.next().filter(|_| self.scope.job.options.on_tool_failure == Some(OnToolFailure::Abort)) {
             Some((name, failure)) => {
                 let reason = failure.reason.as_deref().unwrap_or_default();

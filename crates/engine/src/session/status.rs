@@ -15,8 +15,10 @@ pub(super) fn of_answered(run: &Run, child_degraded: bool) -> Status {
 
 /// A success with other arguments answers another question, unless the failed ones asked no valid question at all.
 fn made_good(failed: &CallRecord, calls: &[CallRecord]) -> bool {
-    let was_invalid = failed.failure.as_ref().is_some_and(|failure| failure.reason.as_deref() == Some(INVALID_ARGUMENTS));
-    let mut later = calls.iter().filter(|call| call.round > failed.round && call.name == failed.name && call.failure.is_none());
+    let was_invalid =
+        failed.failure.as_ref().is_some_and(|failure| failure.reason.as_deref() == Some(INVALID_ARGUMENTS));
+    let mut later =
+        calls.iter().filter(|call| call.round > failed.round && call.name == failed.name && call.failure.is_none());
     later.any(|call| was_invalid || meaning(&call.arguments) == meaning(&failed.arguments))
 }
 

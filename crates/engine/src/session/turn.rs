@@ -58,7 +58,9 @@ impl Session<'_> {
                 prompt.settings.tool_use = ToolUse::None;
                 continue;
             }
-            if turn.finish.is_whole() && !turn.messages.iter().any(|message| matches!(message.part, Part::Content(_) | Part::Call(_))) {
+            if turn.finish.is_whole()
+                && !turn.messages.iter().any(|message| matches!(message.part, Part::Content(_) | Part::Call(_)))
+            {
                 turn.warnings.add("empty_answer", format!("{} ended its turn without saying anything.", model.id));
             }
             self.run.warnings.extend(std::mem::take(&mut turn.warnings));

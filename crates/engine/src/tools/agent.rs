@@ -29,15 +29,28 @@ pub(crate) struct ChildRun {
 }
 
 impl ChildRun {
-    pub(super) fn new(scope: &Scope<'_>, tool: &ToolDefinition, arguments: Arguments, record: &mut CallRecord) -> Result<Self, Failure> {
+    pub(super) fn new(
+        scope: &Scope<'_>,
+        tool: &ToolDefinition,
+        arguments: Arguments,
+        record: &mut CallRecord,
+    ) -> Result<Self, Failure> {
         let limits = &scope.engine.limits;
         let depth = scope.lineage.as_ref().map_or(0, |lineage| lineage.depth) + 1;
         if depth > limits.agent_depth {
-            return Err(failure(422, "agent_depth_exceeded", format!("Agents may nest {} deep, and no deeper.", limits.agent_depth)));
+            return Err(failure(
+                422,
+                "agent_depth_exceeded",
+                format!("Agents may nest {} deep, and no deeper.", limits.agent_depth),
+            ));
         }
         let descendants = scope.descendants().clone();
         if descendants.fetch_add(1, Ordering::Relaxed) >= limits.child_runs {
-            return Err(failure(429, "too_many_calls", format!("A run may start {} child runs in all.", limits.child_runs)));
+            return Err(failure(
+                429,
+                "too_many_calls",
+                format!("A run may start {} child runs in all.", limits.child_runs),
+            ));
         }
 
         // The arguments are the child's question, so a declared one fills its templates. In its tools' URLs the
@@ -55,7 +68,8 @@ impl ChildRun {
 
         let own_deadline = tool.timeout_ms.map(|limit| Instant::now() + Duration::from_millis(limit.into()));
         let deadline = own_deadline.map_or(scope.clock.deadline, |own| own.min(scope.clock.deadline));
-        let lineage = Lineage { parent_run_id: scope.context.id.id.clone(), depth, deadline, descendants, template_values };
+        let lineage =
+            Lineage { parent_run_id: scope.context.id.id.clone(), depth, deadline, descendants, template_values };
         let id = RunId::now();
         record.child_run_id = Some(id.id.clone());
         Ok(Self { id, flow: tool.flow.clone().unwrap_or_default(), variables, lineage })
@@ -64,7 +78,8 @@ impl ChildRun {
     /// Boxed, because a run that can hold a run has no fixed size.
     pub(super) fn run<'a>(self, scope: &'a Scope<'_>, allowance: Allowance) -> BoxFuture<'a, Outcome> {
         let Context { caller, definitions, cancel, .. } = scope.context;
-        let context = Context { id: self.id, caller: caller.clone(), definitions: definitions.clone(), cancel: cancel.clone() };
+        let context =
+            Context { id: self.id, caller: caller.clone(), definitions: definitions.clone(), cancel: cancel.clone() };
         let options = RunOptions {
             variables: self.variables,
             max_tool_calls: Some(allowance.rounds),
@@ -75,7 +90,9 @@ impl ChildRun {
         Box::pin(async move {
             let child = Session::run(scope.engine, context, request, None, Some(self.lineage)).await;
             let outcome = match &child.error {
-                Some(error) => Outcome::failed(error.code, "child_run_failed", format!("The agent's run failed. {error}")),
+                Some(error) => {
+                    Outcome::failed(error.code, "child_run_failed", format!("The agent's run failed. {error}"))
+                }
                 None => Outcome { content: child.output.to_string(), ..Outcome::default() },
             };
             Outcome { child: Some(Box::new(child)), ..outcome }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
 use toolgate_wire::Failure;
 use toolgate_wire::json::{Json, Text};
 
@@ -12,8 +11,6 @@ use crate::definitions::ToolDefinition;
 use crate::validator::Validator;
 
 pub(crate) const INVALID_ARGUMENTS: &str = "invalid_arguments";
-/// How far `$ref` and the combinators are followed to find what a schema declares.
-const MAX_SCHEMA_HOPS: usize = 4;
 
 pub(super) struct Arguments {
     /// As the model wrote them, so that no number loses a digit.
@@ -35,16 +32,10 @@ impl Arguments {
 
     /// Whether the tool's author meant the model to supply `name`.
     pub fn declares(&self, name: &str) -> bool {
-        self.schema.as_ref().is_some_and(|validator| declares(&validator.schema, &validator.schema, name, MAX_SCHEMA_HOPS))
+        self.schema.as_ref().is_some_and(|schema| schema.declares(name))
     }
 }
 
-fn declares(root: &Value, schema: &Value, name: &str, hops: usize) -> bool {
-    let referenced = schema["$ref"].as_str().and_then(|target| root.pointer(target.strip_prefix('#')?));
-    let branches = ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|keyword| schema[keyword].as_array()).flatten();
-    schema["properties"].get(name).is_some()
-        || (hops > 0 && branches.chain(referenced).any(|branch| declares(root, branch, name, hops - 1)))
-}
 
 pub(super) fn invalid(problem: String) -> Failure {
     failure(422, INVALID_ARGUMENTS, format!("The arguments are not valid: {problem}. Correct them and call again."))

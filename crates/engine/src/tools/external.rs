@@ -31,12 +31,15 @@ pub(super) async fn call(scope: &Scope<'_>, request: &ToolRequest) -> Outcome {
         exchange(scope, request, mask).await
     };
     let deadline = scope.clock.deadline.min(Instant::now() + request.timeout);
-    let timed_out = |_| lost(request.method, 504, "timeout", format!("The tool did not answer within {:?}.", request.timeout)).into();
+    let timed_out = |_| {
+        lost(request.method, 504, "timeout", format!("The tool did not answer within {:?}.", request.timeout)).into()
+    };
     timeout_at(deadline, attempts).await.unwrap_or_else(timed_out).masked(mask)
 }
 
 fn may_pass(outcome: &Outcome) -> bool {
-    let unreached = outcome.failure.as_ref().is_some_and(|failure| failure.reason.as_deref() == Some("connection_failed"));
+    let unreached =
+        outcome.failure.as_ref().is_some_and(|failure| failure.reason.as_deref() == Some("connection_failed"));
     unreached || matches!(outcome.http_status, Some(502..=504))
 }
 
@@ -55,17 +58,22 @@ async fn exchange(scope: &Scope<'_>, tool: &ToolRequest, mask: &Mask) -> Outcome
     let outcome = match body.bytes(if is_file { limits.file_bytes } else { limits.tool_response_bytes }).await {
         body if !head.status.is_success() => refused(head.status, &body.unwrap_or_default(), mask),
         Ok(body) => answered(&head, body, is_file, mask),
-        Err(BodyError::TooLarge { limit }) => {
-            Outcome::failed(502, "response_too_large", format!("The tool's response is larger than the limit of {limit} bytes."))
+        Err(BodyError::TooLarge { limit }) => Outcome::failed(
+            502,
+            "response_too_large",
+            format!("The tool's response is larger than the limit of {limit} bytes."),
+        ),
+        Err(broken) => {
+            lost(tool.method, 502, "connection_failed", format!("The tool's response broke off: {broken}.")).into()
         }
-        Err(broken) => lost(tool.method, 502, "connection_failed", format!("The tool's response broke off: {broken}.")).into(),
     };
     Outcome { http_status: Some(head.status.as_u16()), ..outcome }
 }
 
 fn answered(head: &Parts, body: Bytes, is_file: bool, mask: &Mask) -> Outcome {
     if is_file && mask.finds(&body) {
-        let outcome = Outcome::failed(502, "secret_in_file", "The tool returned a file that holds a secret, so it was withheld.");
+        let outcome =
+            Outcome::failed(502, "secret_in_file", "The tool returned a file that holds a secret, so it was withheld.");
         return Outcome { redacted: true, ..outcome };
     }
     if is_file {
@@ -73,7 +81,11 @@ fn answered(head: &Parts, body: Bytes, is_file: bool, mask: &Mask) -> Outcome {
     }
     match String::from_utf8(body.into()) {
         Ok(content) => Outcome { content, ..Outcome::default() },
-        Err(_) => Outcome::failed(502, "response_unreadable", "The tool's response is not UTF-8 text, nor a known kind of file."),
+        Err(_) => Outcome::failed(
+            502,
+            "response_unreadable",
+            "The tool's response is not UTF-8 text, nor a known kind of file.",
+        ),
     }
 }
 
@@ -94,7 +106,9 @@ pub(super) fn unsent(method: Method, error: &SendError) -> Failure {
     match error {
         SendError::Blocked { .. } => failure(403, "address_blocked", format!("The tool was not called: {error}.")),
         SendError::Connect(_) => failure(502, "connection_failed", format!("The tool could not be reached: {error}.")),
-        SendError::Broken(_) => lost(method, 502, "connection_failed", format!("The connection to the tool broke: {error}.")),
+        SendError::Broken(_) => {
+            lost(method, 502, "connection_failed", format!("The connection to the tool broke: {error}."))
+        }
     }
 }
 
@@ -103,5 +117,9 @@ pub(super) fn lost(method: Method, code: u16, reason: &str, message: String) -> 
     if method == Method::Get {
         return failure(code, reason, message);
     }
-    failure(code, "outcome_unknown", format!("{message} It may or may not have taken effect, so check before calling it again."))
+    failure(
+        code,
+        "outcome_unknown",
+        format!("{message} It may or may not have taken effect, so check before calling it again."),
+    )
 }

@@ -34,11 +34,19 @@ pub(crate) enum Action {
 }
 
 /// Decides what the call at `position` in its turn will do, and notes in `record` where it will go.
-pub(crate) fn plan(scope: &Scope<'_>, call: &Call, position: usize, record: &mut CallRecord, warnings: &mut Warnings) -> Action {
+pub(crate) fn plan(
+    scope: &Scope<'_>,
+    call: &Call,
+    position: usize,
+    record: &mut CallRecord,
+    warnings: &mut Warnings,
+) -> Action {
     let planned = find(scope, call, position).and_then(|tool| {
         let arguments = Arguments::check(tool, &call.arguments)?;
         match tool.tool_type {
-            ToolType::External | ToolType::Mcp => ToolRequest::new(scope, tool, arguments, record, warnings).map(Action::External),
+            ToolType::External | ToolType::Mcp => {
+                ToolRequest::new(scope, tool, arguments, record, warnings).map(Action::External)
+            }
             ToolType::Agent => agent::ChildRun::new(scope, tool, arguments, record).map(Action::Agent),
         }
     });
@@ -56,12 +64,20 @@ pub(crate) async fn perform(scope: &Scope<'_>, action: Action, allowance: Allowa
 fn find<'a>(scope: &'a Scope<'_>, call: &Call, position: usize) -> Result<&'a ToolDefinition, toolgate_wire::Failure> {
     let limit = scope.engine.limits.calls_per_turn;
     if position >= limit {
-        return Err(outcome::failure(429, "too_many_calls", format!("A turn may have {limit} calls. Make this one in the next.")));
+        return Err(outcome::failure(
+            429,
+            "too_many_calls",
+            format!("A turn may have {limit} calls. Make this one in the next."),
+        ));
     }
     scope.job.tools.get(&*call.name.decode()).map(|tool| &**tool).ok_or_else(|| {
         let mut names: Vec<_> = scope.job.tools.keys().map(String::as_str).collect();
         names.sort_unstable();
-        outcome::failure(404, "tool_unknown", format!("There is no tool named `{}`. There are: {}.", call.name, names.join(", ")))
+        outcome::failure(
+            404,
+            "tool_unknown",
+            format!("There is no tool named `{}`. There are: {}.", call.name, names.join(", ")),
+        )
     })
 }
 

@@ -39,6 +39,13 @@ impl Outcome {
 
     pub fn into_message(self, call: &Call) -> Message {
         let Self { content, documents, failure, .. } = self;
-        Part::Result(ToolResult { id: call.id.clone(), name: call.name.clone(), content: content.into(), failure, documents }).into()
+        Part::Result(ToolResult {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            content: content.into(),
+            failure,
+            documents,
+        })
+        .into()
     }
 }

@@ -15,7 +15,8 @@ use crate::request::plain;
 /// For a value: nothing in it can end its segment or its pair.
 pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// For what the tool's author wrote, whose own escapes and delimiters stand.
-const LITERAL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}').add(b'|').add(b'^');
+const LITERAL: &AsciiSet =
+    &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}').add(b'|').add(b'^');
 
 pub(super) struct FilledUrl {
     pub path: String,
@@ -121,7 +122,9 @@ impl<'a> Filler<'a> {
     }
 
     fn uses_caller(&self, template: &str) -> bool {
-        Template(template).placeholders().any(|name| self.variables.contains_key(name) || !self.arguments.declares(name))
+        Template(template)
+            .placeholders()
+            .any(|name| self.variables.contains_key(name) || !self.arguments.declares(name))
     }
 }
 
@@ -131,6 +134,8 @@ fn fold(name: &str) -> String {
 }
 
 fn missing(name: &str) -> Failure {
-    let message = format!("The tool's URL needs a value for `{name}`, and neither the run's parameters nor the arguments have one.");
+    let message = format!(
+        "The tool's URL needs a value for `{name}`, and neither the run's parameters nor the arguments have one."
+    );
     failure(422, "placeholder_missing", message)
 }

@@ -41,13 +41,15 @@ impl ToolRequest {
     ) -> Result<Self, Failure> {
         let (context, options) = (scope.context, &scope.job.options);
         let callback = context.caller.callback_origin.as_ref();
-        let target = Target::resolve(tool, options.environment.as_deref(), callback, &context.definitions.origins).map_err(|refusal| {
-            let (code, reason) = refusal.code_and_reason();
-            warnings.add(reason, format!("The tool `{}` was not called. {refusal}", tool.name));
-            failure(code, reason, refusal.to_string())
-        })?;
+        let target = Target::resolve(tool, options.environment.as_deref(), callback, &context.definitions.origins)
+            .map_err(|refusal| {
+                let (code, reason) = refusal.code_and_reason();
+                warnings.add(reason, format!("The tool `{}` was not called. {refusal}", tool.name));
+                failure(code, reason, refusal.to_string())
+            })?;
         if target.lacks_callback {
-            let message = format!("The request sent no X-Shuttle-Callback-Url, so `{}` went to {}.", tool.name, target.origin);
+            let message =
+                format!("The request sent no X-Shuttle-Callback-Url, so `{}` went to {}.", tool.name, target.origin);
             warnings.add("callback_origin_missing", message);
         }
 
@@ -55,7 +57,10 @@ impl ToolRequest {
         let FilledUrl { path, mut query, rest, ignored } =
             fill(&target.url, target.secret_query.keys(), &options.variables, &arguments, in_query)?;
         for name in ignored {
-            let message = format!("The model's argument `{name}` to `{}` was left out: that value is not its to give.", tool.name);
+            let message = format!(
+                "The model's argument `{name}` to `{}` was left out: that value is not its to give.",
+                tool.name
+            );
             warnings.add("argument_ignored", message);
         }
         let mut body = Vec::new();
@@ -65,7 +70,9 @@ impl ToolRequest {
             writer::object(&mut body, |fields| rest.iter().for_each(|(name, value)| _ = fields.entry(name, value)));
         }
 
-        let url = |query: &[String]| format!("{}{path}{}{}", target.origin, if query.is_empty() { "" } else { "?" }, query.join("&"));
+        let url = |query: &[String]| {
+            format!("{}{path}{}{}", target.origin, if query.is_empty() { "" } else { "?" }, query.join("&"))
+        };
         let target_url = url(&query);
         let secrets = target.secret_query.iter().filter(|_| target.gets_secrets);
         query.extend(secrets.map(|(name, secret)| pair(name, secret.expose().unwrap_or_default())));
@@ -101,12 +108,17 @@ fn headers(scope: &Scope<'_>, tool: &ToolDefinition, target: &Target<'_>, record
     let stored = target.headers.iter().filter(|_| target.gets_secrets);
     let stored = stored.filter_map(|(name, secret)| Some((name.as_str(), secret.expose()?)));
     let token_header = tool.callback_token_header.as_deref().unwrap_or(DEFAULT_TOKEN_HEADER);
-    let token = caller.callback_token.as_ref().filter(|_| target.gets_token).map(|token| (token_header, token.expose_secret()));
+    let token =
+        caller.callback_token.as_ref().filter(|_| target.gets_token).map(|token| (token_header, token.expose_secret()));
 
     // The id is the provider's text, and may hold anything.
     let call_id = utf8_percent_encode(&record.id.decode(), CONTROLS).to_string();
     let traceparent = format!("00-{:032x}-{:016x}-01", caller.trace_id, rand::random::<u64>().max(1));
-    let own = [("x-shuttle-run-id", &*scope.context.id.id), ("x-shuttle-tool-call-id", &call_id), ("traceparent", &traceparent)];
+    let own = [
+        ("x-shuttle-run-id", &*scope.context.id.id),
+        ("x-shuttle-tool-call-id", &call_id),
+        ("traceparent", &traceparent),
+    ];
 
     let mut headers = HeaderMap::new();
     for (name, value) in public.chain(stored).chain(token).chain(own) {

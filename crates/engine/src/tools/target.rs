@@ -52,19 +52,23 @@ impl<'a> Target<'a> {
     ) -> Result<Self, TargetError> {
         let replaced = environment.and_then(|name| tool.environment_overrides.get(name));
         let bound_url = replaced.and_then(|replaced| replaced.web_url.as_deref());
-        let url = ToolUrl::parse(bound_url.or(tool.web_url.as_deref()).unwrap_or_default()).map_err(TargetError::BadUrl)?;
+        let url =
+            ToolUrl::parse(bound_url.or(tool.web_url.as_deref()).unwrap_or_default()).map_err(TargetError::BadUrl)?;
         let is_own_app = |origin| bound_url.is_none() && registered.registration(origin) == Registration::Exact;
 
         let (origin, source) = match (&url.origin, callback) {
             (Some(written), _) if bound_url.is_some() => (written, OriginSource::EnvironmentBinding),
-            (Some(written), callback) if callback.is_none() || !is_own_app(written) => (written, OriginSource::ToolDefinition),
+            (Some(written), callback) if callback.is_none() || !is_own_app(written) => {
+                (written, OriginSource::ToolDefinition)
+            }
             (_, None) => return Err(TargetError::OriginMissing),
             (_, Some(callback)) if registered.registration(callback) == Registration::None => {
                 return Err(TargetError::OriginNotAllowed(callback.clone()));
             }
             (_, Some(callback)) => (callback, OriginSource::CallerSupplied),
         };
-        let is_trusted = || registered.registration(origin) == Registration::Exact && (origin.is_https() || origin.is_loopback());
+        let is_trusted =
+            || registered.registration(origin) == Registration::Exact && (origin.is_https() || origin.is_loopback());
         Ok(Self {
             gets_token: callback == Some(origin),
             gets_secrets: url.origin.as_ref() == Some(origin) || is_trusted(),
@@ -101,7 +105,11 @@ mod tests {
     const VENDOR: &str = "https://vendor.test";
 
     /// The origin, its source, and whether it gets the token and the secrets; or the reason for going nowhere.
-    fn resolve(url: &str, bound: Option<&str>, callback: Option<&str>) -> Result<(String, OriginSource, bool, bool), &'static str> {
+    fn resolve(
+        url: &str,
+        bound: Option<&str>,
+        callback: Option<&str>,
+    ) -> Result<(String, OriginSource, bool, bool), &'static str> {
         let mut registered = Origins::default();
         registered.replace(&[APP, PLAIN, "*.tunnel.test"]).unwrap();
         let replaced = Override { web_url: bound.map(|origin| format!("{origin}/x")), ..Override::default() };

@@ -109,7 +109,8 @@ pub(super) fn conclude(
 /// The message's state, if this model issued it. Reasoning from elsewhere is never replayed, not even as text.
 fn own_state<'a>(message: &'a Message, model: &Model, warnings: &mut Warnings) -> Option<&'a State> {
     let own = message.state.as_ref().filter(|state| state.issuer == model.issuer);
-    let has_state = message.state.as_ref().is_some_and(|state| state.value.is_some());
+    // What a text carries, such as its citations, is not reasoning.
+    let has_state = message.content().is_none() && message.state.as_ref().is_some_and(|state| state.value.is_some());
     let has_thoughts = matches!(&message.part, Part::Reasoning(text) if !text.is_blank());
     if own.is_none() && (has_state || has_thoughts) {
         let note = format!("Reasoning or other state that {} did not issue was left out of its history.", model.id);

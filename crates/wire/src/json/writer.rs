@@ -17,6 +17,18 @@ pub fn array(out: &mut Vec<u8>, items: impl FnOnce(&mut Array<'_>)) {
     close(out, b']');
 }
 
+/// A server-sent event whose data is one object.
+pub fn event(out: &mut Vec<u8>, name: Option<&str>, fields: impl FnOnce(&mut Object<'_>)) {
+    if let Some(name) = name {
+        out.extend_from_slice(b"event: ");
+        out.extend_from_slice(name.as_bytes());
+        out.push(b'\n');
+    }
+    out.extend_from_slice(b"data: ");
+    object(out, fields);
+    out.extend_from_slice(b"\n\n");
+}
+
 /// Every member is followed by a comma, and the last one gives way to the bracket.
 fn close(out: &mut Vec<u8>, bracket: u8) {
     out.pop_if(|last| *last == b',');

@@ -41,7 +41,8 @@ impl Delta {
                 Part::Call(Call { id, name, arguments }) => Some(DeltaKind::Call { id, name, arguments }),
                 _ => None,
             };
-            let seal = matches!(message.part, Part::Reasoning(_) | Part::Opaque).then(|| DeltaKind::Sealed(Box::new(message.clone())));
+            let seal = matches!(message.part, Part::Reasoning(_) | Part::Opaque)
+                .then(|| DeltaKind::Sealed(Box::new(message.clone())));
             text.into_iter().chain(seal).map(move |kind| Self { part, kind })
         })
     }

@@ -81,7 +81,6 @@ fn a_half_configured_source_is_not_passed_over_for_another_identity() {
         (&[("AWS_PROFILE", "sso")], "uses sso_session"),
         (&[("AWS_PROFILE", "half")], "lacks aws_secret_access_key"),
         (&[("AWS_ROLE_ARN", "r")], "AWS_WEB_IDENTITY_TOKEN_FILE"),
-        (&[("AWS_ROLE_ARN", "r"), ("AWS_WEB_IDENTITY_TOKEN_FILE", "f")], "set AWS_ENDPOINT_URL_STS"),
     ] {
         assert_fails(
             aws(&[variables, &[(SHARED_FILE, path(&shared)), (FULL_URI, "https://agent.test")]].concat()),

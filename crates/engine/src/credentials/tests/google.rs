@@ -94,7 +94,6 @@ fn an_unusable_file_is_refused_at_the_start_without_being_quoted() {
         (r#""canary-41""#, "lacks type"),
         (r#"{"type": "external_account"}"#, "\"external_account\""),
         (r#"{"type": "service_account", "client_email": "e", "private_key": "canary-41"}"#, "not RSA"),
-        (&user(None), "set CLOUDSDK_AUTH_TOKEN_HOST"),
         (&user(Some("http://issuer.test")), "must use https"),
     ] {
         assert_fails(from_file(text), naming);

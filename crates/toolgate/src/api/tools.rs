@@ -1,0 +1,41 @@
+//! The tools that the gateway runs.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use toolgate_engine::definitions::ToolDefinition;
+use toolgate_wire::{Error, Reason};
+
+use super::{DONE, Done, List};
+use crate::web::{Admin, ApiResult, Body, Path, Shared};
+
+pub async fn list(State(app): State<Shared>, _: Admin) -> ApiResult<List<Arc<ToolDefinition>>> {
+    Ok(Json(app.store.definitions().tools.values().cloned().collect()))
+}
+
+pub async fn get(State(app): State<Shared>, _: Admin, Path(name): Path<String>) -> ApiResult<Arc<ToolDefinition>> {
+    Ok(Json(app.store.definitions().tool(&name)?.clone()))
+}
+
+pub async fn create(State(app): State<Shared>, _: Admin, Body(tool): Body<ToolDefinition>) -> ApiResult<Arc<ToolDefinition>> {
+    let created = app.store.edit(move |all| {
+        if all.tools.contains_key(&tool.name) {
+            return Err(Error::new(Reason::Conflict, format!("There is a tool named `{}` already. `PUT` replaces it.", tool.name)));
+        }
+        all.put_tool(tool)
+    });
+    Ok(Json(created.await?))
+}
+
+pub async fn put(State(app): State<Shared>, _: Admin, Path(name): Path<String>, Body(tool): Body<ToolDefinition>) -> ApiResult<Arc<ToolDefinition>> {
+    if !tool.name.is_empty() && tool.name != name {
+        return Err(Error::invalid("name", format!("it differs from `{name}`, the name in the path")).into());
+    }
+    Ok(Json(app.store.edit(move |all| all.put_tool(ToolDefinition { name, ..tool })).await?))
+}
+
+pub async fn delete(State(app): State<Shared>, _: Admin, Path(name): Path<String>) -> ApiResult<Done> {
+    app.store.edit(move |all| all.delete_tool(&name)).await?;
+    Ok(DONE)
+}

@@ -1,0 +1,56 @@
+//! The running gateway's parts, as every entrance sees them.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use toolgate_egress::Policy;
+use toolgate_engine::{Caller, Context, Engine, EngineOptions, Listener, Run, RunId, RunRequest, Status};
+use toolgate_store::Store;
+use toolgate_wire::catalog::{Catalog, CatalogConfig};
+
+use crate::cli::Fatal;
+use crate::config::{Config, variable};
+use crate::web::BytesInFlight;
+
+pub struct App {
+    pub engine: Engine,
+    pub store: Store,
+    pub in_flight: BytesInFlight,
+    /// Runs outlive their connections, so shutting down waits for these.
+    pub runs: TaskTracker,
+}
+
+impl App {
+    pub fn new(config: Config, store: Store, dev: bool) -> Result<Arc<Self>, Fatal> {
+        let Config { providers, models, aliases, egress, limits, .. } = config;
+        let in_flight = BytesInFlight::new(limits.bytes_in_flight);
+        let options = EngineOptions {
+            catalog: Catalog::new(&CatalogConfig { providers, models, aliases }, &variable)?,
+            limits,
+            egress: Policy { dev, allow: egress.allow.into_iter().map(|range| range.0).collect() },
+            proxy: egress.proxy,
+        };
+        let engine = Engine::new(options, Arc::new(store.clone()), &variable)?;
+        Ok(Arc::new(Self { engine, store, in_flight, runs: TaskTracker::new() }))
+    }
+
+    /// Carries out one run. Drive it from a task of [`Self::runs`], so that a caller's leaving cannot drop it half way.
+    pub async fn run(
+        &self,
+        id: RunId,
+        caller: Caller,
+        request: RunRequest,
+        cancel: CancellationToken,
+        listener: Option<&mut (dyn Listener + 'static)>,
+    ) -> Run {
+        let context = Context { id, caller, definitions: self.store.definitions(), cancel };
+        let run = self.engine.run(context, request, listener).await;
+        match (&run.error, run.status) {
+            (Some(error), _) if error.code >= 500 => tracing::warn!(run = run.id, reason = ?error.reason, "run failed"),
+            (_, Status::Degraded) => tracing::info!(run = run.id, "run degraded"),
+            (_, status) => tracing::debug!(run = run.id, ?status, "run ended"),
+        }
+        run
+    }
+}

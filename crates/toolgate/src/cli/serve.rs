@@ -1,0 +1,66 @@
+//! `toolgate serve`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use clap::Args;
+use secrecy::{ExposeSecret, SecretString};
+use toolgate_store::{Options, Store};
+use tracing_subscriber::EnvFilter;
+
+use super::Fatal;
+use crate::app::App;
+use crate::config::{Config, variable};
+use crate::web::{self, Server};
+
+#[derive(Args)]
+pub struct Serve {
+    /// A TOML file of providers, models, aliases and limits
+    #[arg(long, env = "TOOLGATE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The address and port to listen on
+    #[arg(long, env = "TOOLGATE_LISTEN", default_value = "127.0.0.1:4747")]
+    listen: String,
+    /// Where the SQLite database and its secret key are kept
+    #[arg(long, env = "TOOLGATE_DATA_DIR", default_value = "toolgate-data", value_name = "DIR")]
+    data_dir: PathBuf,
+    /// Keep state in PostgreSQL instead
+    #[arg(long, env = "TOOLGATE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    database_url: Option<SecretString>,
+    /// Let tools be on loopback and private addresses. The gateway itself then listens only on loopback
+    #[arg(long)]
+    dev: bool,
+}
+
+impl Serve {
+    pub async fn run(self) -> Result<(), Fatal> {
+        let filter = EnvFilter::try_new(variable("TOOLGATE_LOG").unwrap_or_else(|| "toolgate=info".into()))?;
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+
+        let config = Config::load(self.config.as_deref())?;
+        let server = Server::bind(self.address().await?).await?;
+        let secret_key = variable("TOOLGATE_SECRET_KEY").map(Into::into);
+        let options = Options { data_dir: self.data_dir, database_url: self.database_url, secret_key, log: config.log.clone() };
+        let app = App::new(config, Store::open(options).await?, self.dev)?;
+        if let Some(key) = app.store.ensure_admin(variable("TOOLGATE_ADMIN_KEY").map(Into::into).as_ref()).await? {
+            println!("Admin key, shown only this once: {}", key.expose_secret());
+        }
+
+        let stop = web::stop_signal()?;
+        let providers: Vec<_> = app.engine.catalog.providers().map(|provider| provider.id.as_str()).collect();
+        tracing::info!(providers = providers.join(","), "listening on http://{}", server.address);
+        server.serve(app, stop).await;
+        Ok(())
+    }
+
+    async fn address(&self) -> Result<SocketAddr, Fatal> {
+        let bad = |cause| format!("--listen {}: {cause}. Give an address and a port, such as 127.0.0.1:4747", self.listen);
+        let address = tokio::net::lookup_host(&self.listen).await.map_err(|cause| bad(cause.to_string()))?.min();
+        let address = address.ok_or_else(|| bad("it has no address".to_owned()))?;
+        if self.dev && !address.ip().is_loopback() {
+            let way_out = "To serve other hosts, name the tools' ranges under `[egress] allow` instead";
+            return Err(format!("--dev lets tools reach private addresses, so it listens only on loopback. {way_out}").into());
+        }
+        Ok(address)
+    }
+}

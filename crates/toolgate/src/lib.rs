@@ -1,1 +1,0 @@
-//! A self-hosted LLM tool gateway.

@@ -1,0 +1,65 @@
+//! Reads the headers with which a caller says who it is and where its tools are.
+
+use http::HeaderMap;
+use toolgate_egress::Origin;
+use toolgate_engine::{Caller, RunOptions};
+use toolgate_store::Store;
+use toolgate_wire::{Error, Reason};
+
+use super::auth::authenticate;
+
+const CALLBACK_URL: &str = "x-shuttle-callback-url";
+const DEBUG_URL: &str = "x-shuttle-debug-url";
+
+pub fn identify(store: &Store, headers: &HeaderMap) -> Result<Caller, Error> {
+    let (key, secret) = authenticate(store, headers)?;
+    let mut caller = Caller::new(key);
+    caller.key_secret = Some(secret.into());
+    caller.callback_origin = match origin(headers, CALLBACK_URL)? {
+        Some(origin) => Some(origin),
+        None => origin(headers, DEBUG_URL)?,
+    };
+    caller.callback_token = single(headers, "x-shuttle-callback-token")?.map(Into::into);
+    caller.trace_id = trace_id(headers).unwrap_or(caller.trace_id);
+    Ok(caller)
+}
+
+/// Adds what the headers say about a run to what its body said.
+pub fn complete(options: &mut RunOptions, headers: &HeaderMap) -> Result<(), Error> {
+    if let Ok(Some(origin)) = origin(headers, DEBUG_URL) {
+        options.tags.push(format!("DebugUrl:{origin}"));
+    }
+    for (name, field) in [("x-shuttle-customer-id", &mut options.customer_id), ("x-shuttle-environment", &mut options.environment)] {
+        if field.is_none() {
+            *field = single(headers, name)?.map(str::to_owned);
+        }
+    }
+    Ok(())
+}
+
+fn origin(headers: &HeaderMap, name: &'static str) -> Result<Option<Origin>, Error> {
+    let parse = |text| Origin::parse(text).map_err(|cause| invalid(name, format_args!("is not a URL: {cause}")));
+    single(headers, name)?.map(parse).transpose()
+}
+
+/// A header's one value. A blank one counts as absent: clients send it so when their setting is empty.
+pub fn single<'a>(headers: &'a HeaderMap, name: &'static str) -> Result<Option<&'a str>, Error> {
+    let mut values = headers.get_all(name).into_iter();
+    let Some(first) = values.next() else { return Ok(None) };
+    if values.any(|other| other != first) {
+        return Err(invalid(name, "was sent twice, with different values"));
+    }
+    let text = str::from_utf8(first.as_bytes()).map_err(|_| invalid(name, "is not UTF-8"))?.trim();
+    Ok(Some(text).filter(|text| !text.is_empty()))
+}
+
+pub fn invalid(name: &str, problem: impl std::fmt::Display) -> Error {
+    let capitalised: Vec<_> = name.split('-').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+    Error::new(Reason::InvalidHeader, format!("The header {} {problem}.", capitalised.join("-")))
+}
+
+/// A malformed `traceparent` starts a new trace, as its standard says.
+fn trace_id(headers: &HeaderMap) -> Option<u128> {
+    let id = headers.get("traceparent")?.to_str().ok()?.split('-').nth(1).filter(|id| id.len() == 32)?;
+    u128::from_str_radix(id, 16).ok().filter(|id| *id != 0)
+}

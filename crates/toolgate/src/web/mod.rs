@@ -1,0 +1,20 @@
+//! What every HTTP entrance shares: the server, keys, bodies, errors, and the way a run becomes a response.
+
+mod answer;
+mod auth;
+mod caller;
+mod error;
+mod extract;
+mod idempotency;
+mod payload;
+mod server;
+mod stream;
+
+pub use answer::{Downstream, Incoming};
+pub use auth::{Admin, AnyKey};
+pub use error::{ApiError, ApiResult, ErrorBody};
+pub use extract::{Body, Path, Query};
+pub use payload::BytesInFlight;
+pub use server::{Server, stop_signal};
+
+pub type Shared = std::sync::Arc<crate::app::App>;
