@@ -1,7 +1,7 @@
 //! How a request proves itself to a provider: a fixed key, an AWS signature or a Google token.
 //!
-//! Constructors read the environment and files, and never dial. Nothing here dials an address that the environment,
-//! or a file that it points to, did not name.
+//! Constructors read the environment and files, and never dial. A source is tried only when the environment names it,
+//! so no metadata address is ever probed.
 
 mod aws;
 mod aws_profile;

@@ -26,7 +26,13 @@ impl Definitions {
     }
 
     /// The version that a run takes.
-    pub fn flow_for(&self, key: &Key, name: &str, environment: Option<&str>, asked: Option<u32>) -> Result<(u32, &FlowDefinition), Error> {
+    pub fn flow_for(
+        &self,
+        key: &Key,
+        name: &str,
+        environment: Option<&str>,
+        asked: Option<u32>,
+    ) -> Result<(u32, &FlowDefinition), Error> {
         key.check_flow(name)?;
         if asked.is_some() {
             key.check_may_choose_version()?;
@@ -37,8 +43,14 @@ impl Definitions {
     }
 
     /// The placeholders in the templates that `entry` reaches, and in its tools' URLs.
-    pub fn parameters(&self, flow: &FlowDefinition, entry: &FlowTemplate, environment: Option<&str>) -> Vec<FlowParameter> {
-        let mut required: BTreeMap<_, _> = flow.placeholders(entry).into_iter().map(|name| (name, flow.template(name).is_none())).collect();
+    pub fn parameters(
+        &self,
+        flow: &FlowDefinition,
+        entry: &FlowTemplate,
+        environment: Option<&str>,
+    ) -> Vec<FlowParameter> {
+        let mut required: BTreeMap<_, _> =
+            flow.placeholders(entry).into_iter().map(|name| (name, flow.template(name).is_none())).collect();
         for tool in entry.tools.iter().filter_map(|name| self.tools.get(name)) {
             let bound = environment.and_then(|name| tool.environment_overrides.get(name)?.web_url.as_deref());
             let schema = tool.parameters.as_ref().and_then(|schema| Validator::of(schema).ok());

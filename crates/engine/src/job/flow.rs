@@ -15,7 +15,8 @@ pub(super) fn expand(
     run: &mut Run,
 ) -> Result<Generate, Error> {
     run.flow = context.definitions.flows.contains_key(&name).then(|| name.clone());
-    let (version, definition) = context.definitions.flow_for(&context.caller.key, &name, options.environment.as_deref(), version)?;
+    let (version, definition) =
+        context.definitions.flow_for(&context.caller.key, &name, options.environment.as_deref(), version)?;
     run.version = Some(version);
     let entry = definition.entry(entrypoint.as_deref())?;
     let no_model =

@@ -36,7 +36,6 @@ impl Arguments {
     }
 }
 
-
 pub(super) fn invalid(problem: String) -> Failure {
     failure(422, INVALID_ARGUMENTS, format!("The arguments are not valid: {problem}. Correct them and call again."))
 }

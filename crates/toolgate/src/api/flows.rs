@@ -59,7 +59,13 @@ pub struct Promotion {
 
 pub async fn list(State(app): State<Shared>, _: Admin) -> ApiResult<List<FlowView>> {
     let definitions = app.store.definitions();
-    Ok(Json(definitions.flows.iter().map(|(name, flow)| FlowView::new(name, flow, flow.newest())).collect::<Result<_, _>>()?))
+    Ok(Json(
+        definitions
+            .flows
+            .iter()
+            .map(|(name, flow)| FlowView::new(name, flow, flow.newest()))
+            .collect::<Result<_, _>>()?,
+    ))
 }
 
 pub async fn get(State(app): State<Shared>, _: Admin, Path(name): Path<String>) -> ApiResult<FlowView> {
@@ -72,13 +78,23 @@ pub async fn versions(State(app): State<Shared>, _: Admin, Path(name): Path<Stri
     Ok(Json((1..=flow.newest()).map(|version| FlowView::new(&name, &flow, version)).collect::<Result<_, _>>()?))
 }
 
-pub async fn version(State(app): State<Shared>, _: Admin, Path((name, version)): Path<(String, u32)>) -> ApiResult<FlowView> {
+pub async fn version(
+    State(app): State<Shared>,
+    _: Admin,
+    Path((name, version)): Path<(String, u32)>,
+) -> ApiResult<FlowView> {
     Ok(Json(FlowView::new(&name, app.store.definitions().flow(&name)?, version)?))
 }
 
-pub async fn put(State(app): State<Shared>, _: Admin, Path(name): Path<String>, Body(flow): Body<FlowDefinition>) -> ApiResult<FlowVersion> {
+pub async fn put(
+    State(app): State<Shared>,
+    _: Admin,
+    Path(name): Path<String>,
+    Body(flow): Body<FlowDefinition>,
+) -> ApiResult<FlowVersion> {
     let store = app.store.clone();
-    let saved = store.edit(move |all| all.put_flow(&name, flow, &app.engine.catalog).map(|version| FlowVersion { name, version }));
+    let saved = store
+        .edit(move |all| all.put_flow(&name, flow, &app.engine.catalog).map(|version| FlowVersion { name, version }));
     Ok(Json(saved.await?))
 }
 
@@ -93,16 +109,33 @@ pub async fn pin(
     Path((name, version)): Path<(String, u32)>,
     Body(InEnvironment { environment }): Body<InEnvironment>,
 ) -> ApiResult<Pin> {
-    Ok(Json(app.store.edit(move |all| all.pin(&name, version, &environment).map(|()| Pin { name, version, environment })).await?))
+    Ok(Json(
+        app.store
+            .edit(move |all| all.pin(&name, version, &environment).map(|()| Pin { name, version, environment }))
+            .await?,
+    ))
 }
 
-pub async fn unpin(State(app): State<Shared>, _: Admin, Path((name, environment)): Path<(String, String)>) -> ApiResult<Done> {
+pub async fn unpin(
+    State(app): State<Shared>,
+    _: Admin,
+    Path((name, environment)): Path<(String, String)>,
+) -> ApiResult<Done> {
     app.store.edit(move |all| all.unpin(&name, &environment)).await?;
     Ok(DONE)
 }
 
-pub async fn promote(State(app): State<Shared>, _: Admin, Path(name): Path<String>, Body(Promotion { from, to }): Body<Promotion>) -> ApiResult<Pin> {
-    Ok(Json(app.store.edit(move |all| all.promote(&name, &from, &to).map(|version| Pin { name, version, environment: to })).await?))
+pub async fn promote(
+    State(app): State<Shared>,
+    _: Admin,
+    Path(name): Path<String>,
+    Body(Promotion { from, to }): Body<Promotion>,
+) -> ApiResult<Pin> {
+    Ok(Json(
+        app.store
+            .edit(move |all| all.promote(&name, &from, &to).map(|version| Pin { name, version, environment: to }))
+            .await?,
+    ))
 }
 
 pub async fn roll_back(
@@ -111,5 +144,9 @@ pub async fn roll_back(
     Path(name): Path<String>,
     Body(InEnvironment { environment }): Body<InEnvironment>,
 ) -> ApiResult<Pin> {
-    Ok(Json(app.store.edit(move |all| all.roll_back(&name, &environment).map(|version| Pin { name, version, environment })).await?))
+    Ok(Json(
+        app.store
+            .edit(move |all| all.roll_back(&name, &environment).map(|version| Pin { name, version, environment }))
+            .await?,
+    ))
 }

@@ -11,5 +11,9 @@ pub async fn live() -> ApiResult<Done> {
 }
 
 pub async fn ready(State(app): State<Shared>) -> ApiResult<Done> {
-    if app.store.is_ready() { Ok(DONE) } else { Err(Error::new(Reason::StoreUnavailable, "The store cannot take runs now.").into()) }
+    if app.store.is_ready() {
+        Ok(DONE)
+    } else {
+        Err(Error::new(Reason::StoreUnavailable, "The store cannot take runs now.").into())
+    }
 }

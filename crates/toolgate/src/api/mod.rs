@@ -41,7 +41,10 @@ pub fn router(app: Shared) -> Router {
         .route("/api/v1/flows/{name}/rollback", post(flows::roll_back))
         .route("/api/v1/environments", get(environments::list).post(environments::add))
         .route("/api/v1/environments/{name}", delete(environments::delete))
-        .route("/api/v1/settings/callback-origins", get(origins::list).put(origins::replace).post(origins::add).delete(origins::remove))
+        .route(
+            "/api/v1/settings/callback-origins",
+            get(origins::list).put(origins::replace).post(origins::add).delete(origins::remove),
+        )
         .route("/api/v1/keys", get(keys::list).post(keys::create))
         .route("/api/v1/keys/{id}", delete(keys::revoke))
         .route("/api/v1/runs", get(runs::list).delete(runs::delete_of_customer))

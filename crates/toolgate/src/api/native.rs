@@ -86,14 +86,20 @@ impl Downstream for Native {
                 });
             }
             Event::Delta { delta, .. } => match &delta.kind {
-                DeltaKind::Content(text) => self.send_fields("content.delta", out, |data| _ = data.field("value", text)),
-                DeltaKind::Reasoning(text) => self.send_fields("reasoning.delta", out, |data| _ = data.field("value", text)),
+                DeltaKind::Content(text) => {
+                    self.send_fields("content.delta", out, |data| _ = data.field("value", text))
+                }
+                DeltaKind::Reasoning(text) => {
+                    self.send_fields("reasoning.delta", out, |data| _ = data.field("value", text))
+                }
                 DeltaKind::Call { id, name, arguments } => self.send_fields("toolCall.delta", out, |data| {
                     data.field("id", id).field("name", name).field("arguments", arguments);
                 }),
                 DeltaKind::Sealed(_) => {}
             },
-            Event::Messages(messages) => messages.iter().for_each(|message| self.send_value("message", out, Serde(message))),
+            Event::Messages(messages) => {
+                messages.iter().for_each(|message| self.send_value("message", out, Serde(message)))
+            }
             Event::CallStarted(call) => self.send_value("tool.started", out, Serde(call)),
             Event::CallEnded(call) if call.failure.is_some() => self.send_value("tool.failed", out, Serde(call)),
             Event::CallEnded(call) => self.send_value("tool.completed", out, Serde(call)),

@@ -41,7 +41,10 @@ impl From<&Origins> for OriginList {
     fn from(origins: &Origins) -> Self {
         Self {
             origins: origins.live().map(|entry| entry.pattern.to_string()).collect(),
-            expires_at: origins.live().filter_map(|entry| Some((entry.pattern.to_string(), entry.expires_at?))).collect(),
+            expires_at: origins
+                .live()
+                .filter_map(|entry| Some((entry.pattern.to_string(), entry.expires_at?)))
+                .collect(),
         }
     }
 }
@@ -67,6 +70,9 @@ pub async fn remove(State(app): State<Shared>, _: Admin, Query(which): Query<Whi
     edit(&app, move |origins| origins.remove(&which.origin)).await
 }
 
-async fn edit(app: &Shared, change: impl FnOnce(&mut Origins) -> Result<(), Error> + Send + 'static) -> ApiResult<OriginList> {
+async fn edit(
+    app: &Shared,
+    change: impl FnOnce(&mut Origins) -> Result<(), Error> + Send + 'static,
+) -> ApiResult<OriginList> {
     Ok(Json(app.store.edit(|all| change(&mut all.origins).map(|()| (&all.origins).into())).await?))
 }

@@ -38,7 +38,11 @@ pub async fn get(State(app): State<Shared>, AnyKey(key): AnyKey, Path(id): Path<
     Ok(Json(find(&app.store, &key, &id).await?))
 }
 
-pub async fn list(State(app): State<Shared>, AnyKey(key): AnyKey, Query(filter): Query<RunFilter>) -> ApiResult<RunPage> {
+pub async fn list(
+    State(app): State<Shared>,
+    AnyKey(key): AnyKey,
+    Query(filter): Query<RunFilter>,
+) -> ApiResult<RunPage> {
     Ok(Json(search(&app.store, &key, filter).await?))
 }
 
@@ -46,7 +50,11 @@ pub async fn delete(State(app): State<Shared>, _: Admin, Path(id): Path<String>)
     if app.store.delete_run(&id).await? { Ok(DONE) } else { Err(not_found(&id).into()) }
 }
 
-pub async fn delete_of_customer(State(app): State<Shared>, _: Admin, Query(of): Query<OfCustomer>) -> ApiResult<Deleted> {
+pub async fn delete_of_customer(
+    State(app): State<Shared>,
+    _: Admin,
+    Query(of): Query<OfCustomer>,
+) -> ApiResult<Deleted> {
     Ok(Json(Deleted { deleted: app.store.delete_customer_runs(&of.customer_id).await? }))
 }
 

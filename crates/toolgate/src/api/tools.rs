@@ -18,17 +18,29 @@ pub async fn get(State(app): State<Shared>, _: Admin, Path(name): Path<String>) 
     Ok(Json(app.store.definitions().tool(&name)?.clone()))
 }
 
-pub async fn create(State(app): State<Shared>, _: Admin, Body(tool): Body<ToolDefinition>) -> ApiResult<Arc<ToolDefinition>> {
+pub async fn create(
+    State(app): State<Shared>,
+    _: Admin,
+    Body(tool): Body<ToolDefinition>,
+) -> ApiResult<Arc<ToolDefinition>> {
     let created = app.store.edit(move |all| {
         if all.tools.contains_key(&tool.name) {
-            return Err(Error::new(Reason::Conflict, format!("There is a tool named `{}` already. `PUT` replaces it.", tool.name)));
+            return Err(Error::new(
+                Reason::Conflict,
+                format!("There is a tool named `{}` already. `PUT` replaces it.", tool.name),
+            ));
         }
         all.put_tool(tool)
     });
     Ok(Json(created.await?))
 }
 
-pub async fn put(State(app): State<Shared>, _: Admin, Path(name): Path<String>, Body(tool): Body<ToolDefinition>) -> ApiResult<Arc<ToolDefinition>> {
+pub async fn put(
+    State(app): State<Shared>,
+    _: Admin,
+    Path(name): Path<String>,
+    Body(tool): Body<ToolDefinition>,
+) -> ApiResult<Arc<ToolDefinition>> {
     if !tool.name.is_empty() && tool.name != name {
         return Err(Error::invalid("name", format!("it differs from `{name}`, the name in the path")).into());
     }

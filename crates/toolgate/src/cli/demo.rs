@@ -41,7 +41,8 @@ impl Demo {
     pub async fn run(self) -> Result<(), Fatal> {
         let data_dir = tempfile::tempdir()?;
         let config = Config::load(self.config.as_deref())?;
-        let options = Options { data_dir: data_dir.path().into(), database_url: None, secret_key: None, log: config.log.clone() };
+        let options =
+            Options { data_dir: data_dir.path().into(), database_url: None, secret_key: None, log: config.log.clone() };
         let app = App::new(config, Store::open(options).await?, true)?;
         app.engine.catalog.resolve(&self.model)?;
         let key = app.store.ensure_admin(None).await?.ok_or("a new store had an admin key already")?;
@@ -91,7 +92,9 @@ impl Demo {
         ] {
             println!("\n{heading}");
             let parameters = json!({"parameters": {"item": "trail shoes", "shop": "north"}});
-            print_run(&serde_json::from_slice(&gateway.send("POST", "/flows/categorize/runs", headers, parameters).await?)?);
+            print_run(&serde_json::from_slice(
+                &gateway.send("POST", "/flows/categorize/runs", headers, parameters).await?,
+            )?);
         }
         Ok(())
     }
@@ -106,7 +109,9 @@ fn print_run(run: &Run) {
             None => println!("   went to  nowhere"),
         }
         match &call.failure {
-            Some(failure) => println!("   FAILED   {}: {}", failure.reason.as_deref().unwrap_or_default(), failure.message),
+            Some(failure) => {
+                println!("   FAILED   {}: {}", failure.reason.as_deref().unwrap_or_default(), failure.message)
+            }
             None => println!("   result   {}", call.result.clone().unwrap_or_default()),
         }
     }
@@ -133,11 +138,25 @@ struct Gateway {
 }
 
 impl Gateway {
-    async fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: Value) -> Result<bytes::Bytes, Fatal> {
-        let request = Request::builder().method(method).uri(format!("{}/api/v1{path}", self.origin)).header("x-api-key", &self.key);
+    async fn send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Value,
+    ) -> Result<bytes::Bytes, Fatal> {
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{}/api/v1{path}", self.origin))
+            .header("x-api-key", &self.key);
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (head, body) = Trusted::new(TrustedOptions::default()).send(request.body(body.to_string().into())?).await?.into_parts();
+        let (head, body) =
+            Trusted::new(TrustedOptions::default()).send(request.body(body.to_string().into())?).await?.into_parts();
         let body = body.bytes(usize::MAX).await?;
-        if head.status.is_success() { Ok(body) } else { Err(serde_json::from_slice::<toolgate_wire::Error>(&body)?.into()) }
+        if head.status.is_success() {
+            Ok(body)
+        } else {
+            Err(serde_json::from_slice::<toolgate_wire::Error>(&body)?.into())
+        }
     }
 }

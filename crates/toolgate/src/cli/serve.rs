@@ -40,7 +40,8 @@ impl Serve {
         let config = Config::load(self.config.as_deref())?;
         let server = Server::bind(self.address().await?).await?;
         let secret_key = variable("TOOLGATE_SECRET_KEY").map(Into::into);
-        let options = Options { data_dir: self.data_dir, database_url: self.database_url, secret_key, log: config.log.clone() };
+        let options =
+            Options { data_dir: self.data_dir, database_url: self.database_url, secret_key, log: config.log.clone() };
         let app = App::new(config, Store::open(options).await?, self.dev)?;
         if let Some(key) = app.store.ensure_admin(variable("TOOLGATE_ADMIN_KEY").map(Into::into).as_ref()).await? {
             println!("Admin key, shown only this once: {}", key.expose_secret());
@@ -54,12 +55,15 @@ impl Serve {
     }
 
     async fn address(&self) -> Result<SocketAddr, Fatal> {
-        let bad = |cause| format!("--listen {}: {cause}. Give an address and a port, such as 127.0.0.1:4747", self.listen);
+        let bad =
+            |cause| format!("--listen {}: {cause}. Give an address and a port, such as 127.0.0.1:4747", self.listen);
         let address = tokio::net::lookup_host(&self.listen).await.map_err(|cause| bad(cause.to_string()))?.min();
         let address = address.ok_or_else(|| bad("it has no address".to_owned()))?;
         if self.dev && !address.ip().is_loopback() {
             let way_out = "To serve other hosts, name the tools' ranges under `[egress] allow` instead";
-            return Err(format!("--dev lets tools reach private addresses, so it listens only on loopback. {way_out}").into());
+            return Err(
+                format!("--dev lets tools reach private addresses, so it listens only on loopback. {way_out}").into()
+            );
         }
         Ok(address)
     }

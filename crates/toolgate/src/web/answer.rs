@@ -61,11 +61,18 @@ impl Incoming {
     }
 
     /// Runs the request in a task of its own. If the caller leaves, the run is cancelled rather than dropped.
-    pub async fn answer<D: Downstream>(self, mut request: RunRequest, streamed: bool, downstream: D) -> Result<Response, Error> {
+    pub async fn answer<D: Downstream>(
+        self,
+        mut request: RunRequest,
+        streamed: bool,
+        downstream: D,
+    ) -> Result<Response, Error> {
         caller::complete(&mut request.options, &self.head.headers)?;
         let id = RunId::now();
         let claim = match idempotency::claim(&self, &id).await? {
-            Claimed::Repeat(first) if streamed => return Ok(with_run_id(stream::replay(&first, downstream), &first.id)),
+            Claimed::Repeat(first) if streamed => {
+                return Ok(with_run_id(stream::replay(&first, downstream), &first.id));
+            }
             Claimed::Repeat(first) => return Ok(whole(&first, &downstream)),
             Claimed::First(claim) => claim,
         };
@@ -112,6 +119,8 @@ pub(super) fn whole<D: Downstream>(run: &Run, downstream: &D) -> Response {
 }
 
 fn with_run_id(mut response: Response, id: &str) -> Response {
-    response.headers_mut().extend(HeaderValue::from_str(id).map(|id| (http::HeaderName::from_static("x-request-id"), id)));
+    response
+        .headers_mut()
+        .extend(HeaderValue::from_str(id).map(|id| (http::HeaderName::from_static("x-request-id"), id)));
     response
 }

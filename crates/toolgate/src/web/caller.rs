@@ -29,7 +29,9 @@ pub fn complete(options: &mut RunOptions, headers: &HeaderMap) -> Result<(), Err
     if let Ok(Some(origin)) = origin(headers, DEBUG_URL) {
         options.tags.push(format!("DebugUrl:{origin}"));
     }
-    for (name, field) in [("x-shuttle-customer-id", &mut options.customer_id), ("x-shuttle-environment", &mut options.environment)] {
+    for (name, field) in
+        [("x-shuttle-customer-id", &mut options.customer_id), ("x-shuttle-environment", &mut options.environment)]
+    {
         if field.is_none() {
             *field = single(headers, name)?.map(str::to_owned);
         }

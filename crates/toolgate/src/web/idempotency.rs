@@ -28,13 +28,17 @@ pub(super) async fn claim(incoming: &Incoming, id: &RunId) -> Result<Claimed, Er
         Claim::Won => return Ok(Claimed::First(Some(key.to_owned()))),
         Claim::Taken { run_id, same_request: true } => run_id,
         Claim::Taken { run_id, .. } => {
-            return Err(Error::invalid("Idempotency-Key", format!("it was used for a different request, in the run {run_id}")));
+            return Err(Error::invalid(
+                "Idempotency-Key",
+                format!("it was used for a different request, in the run {run_id}"),
+            ));
         }
     };
     match store.run(&first).await? {
         Some(run) if run.status != Status::Pending => Ok(Claimed::Repeat(Box::new(run))),
         _ => {
-            let message = format!("The run {first} has this `Idempotency-Key`, and is still under way or has been deleted.");
+            let message =
+                format!("The run {first} has this `Idempotency-Key`, and is still under way or has been deleted.");
             Err(Error::new(Reason::Conflict, message).retry_after(Duration::from_secs(1)))
         }
     }

@@ -54,8 +54,10 @@ pub fn discard(mut body: Body) {
 
 async fn gather(app: &App, body: &mut Body) -> Result<(Bytes, Share), Error> {
     let limit = app.engine.limits.body_bytes;
-    let too_large = || Error::new(Reason::BodyTooLarge, format!("The body is larger than {limit} bytes (`[limits] body_bytes`)."));
-    let declared = usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= limit).ok_or_else(too_large)?;
+    let too_large =
+        || Error::new(Reason::BodyTooLarge, format!("The body is larger than {limit} bytes (`[limits] body_bytes`)."));
+    let declared =
+        usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= limit).ok_or_else(too_large)?;
     let mut share = app.in_flight.take(declared + OVERHEAD_BYTES)?;
     let mut gathered = Vec::new();
     loop {

@@ -30,7 +30,8 @@ impl Server {
             socket.bind(address)?;
             socket.listen(BACKLOG)
         };
-        let listener = listen().map_err(|cause| format!("cannot listen on {address}: {cause}. Choose another with --listen"))?;
+        let listener =
+            listen().map_err(|cause| format!("cannot listen on {address}: {cause}. Choose another with --listen"))?;
         Ok(Self { address: listener.local_addr()?, listener })
     }
 

@@ -66,8 +66,8 @@ impl<D: Downstream> Listener for Sender<D> {
             let bytes = mem::take(&mut self.unsent).into();
             self.has_sent = true;
             if let Ok(room) = room {
- room.send(Chunk { bytes, refusal: None });
- }
+                room.send(Chunk { bytes, refusal: None });
+            }
         })
     }
 }
@@ -101,7 +101,8 @@ impl Receiver {
 pub(super) fn replay(run: &Run, mut downstream: impl Downstream) -> Response {
     let mut out = Vec::new();
     downstream.event(Event::Started(run), &mut out);
-    Delta::replay(&run.messages).for_each(|delta| downstream.event(Event::Delta { attempt: 0, delta: &delta }, &mut out));
+    Delta::replay(&run.messages)
+        .for_each(|delta| downstream.event(Event::Delta { attempt: 0, delta: &delta }, &mut out));
     downstream.event(Event::Messages(&run.messages), &mut out);
     run.tool_calls.iter().for_each(|call| downstream.event(Event::CallEnded(call), &mut out));
     downstream.last_events(run, &mut out);

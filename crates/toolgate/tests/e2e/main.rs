@@ -1,0 +1,8 @@
+//! Tests that drive the real binary over HTTP, against fake providers and tool servers on loopback.
+//!
+//! They are one program, because each further one would have to be linked again.
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod support;
+
+mod demo;
