@@ -5,6 +5,7 @@
 mod errors;
 mod reading;
 
+use std::io::Write;
 use std::path::Path;
 
 use base64::Engine;
@@ -20,7 +21,9 @@ use crate::support::Dice;
 fn check_file(name: &str, model_name: &str, reading: fn(&[Value], &mut Reading)) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("../../../shared/recordings/{name}.jsonl"));
     let Ok(file) = std::fs::read_to_string(path) else {
-        return println!("skipped: ../shared/recordings/{name}.jsonl is not there");
+        // The test harness would hide what `println!` writes.
+        let notice = format!("skipped: ../shared/recordings/{name}.jsonl is not there\n");
+        return std::io::stderr().write_all(notice.as_bytes()).unwrap();
     };
     let (model, mut dice) = (model(model_name), Dice(3));
     let (mut turns, mut streams, mut errors, mut wrong) = (0, 0, 0, Vec::new());
