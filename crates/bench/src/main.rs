@@ -1,0 +1,52 @@
+//! Measures a built gateway from outside, on loopback. Each subcommand is a workload and prints Markdown.
+//!
+//! `scripts/bench.sh` builds and runs it; `docs/performance.md` has the method. Linux only.
+
+mod idle;
+mod process;
+mod rig;
+mod table;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use rig::Rig;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+#[derive(Parser)]
+#[command(about)]
+struct Cli {
+    /// The gateway to measure [default: the one beside this program]
+    #[arg(long, global = true)]
+    binary: Option<PathBuf>,
+    #[command(subcommand)]
+    workload: Workload,
+}
+
+#[derive(Subcommand)]
+enum Workload {
+    /// Start-up time and idle memory
+    Idle(idle::Options),
+}
+
+async fn run(cli: Cli) -> Result<()> {
+    let rig = Rig::new(cli.binary)?;
+    match cli.workload {
+        Workload::Idle(options) => idle::run(&rig, options).await,
+    }
+}
+
+// One thread, so that pinning it pins the whole load.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    match run(Cli::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
