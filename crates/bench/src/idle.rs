@@ -1,36 +1,77 @@
 //! What a gateway costs before its first request.
 
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+use toolgate_testkit::ADMIN_KEY;
 
 use crate::process::Process;
 use crate::table::{Table, median};
 use crate::{Result, Rig};
+
+const SETTLE: Duration = Duration::from_millis(500);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Options {
     /// How many times to start it
     #[arg(long, default_value_t = 9)]
     runs: usize,
+    /// A data directory to start on, such as a copy of one with many runs [default: a new one]
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+struct Sample {
+    start_ms: f64,
+    memory: f64,
+    peak_memory: f64,
 }
 
 pub async fn run(rig: &Rig, options: Options) -> Result<()> {
-    let mut gateway = rig.start(rig.gateway()).await?;
-    let mut starts = Vec::new();
-    for _ in 0..options.runs {
-        gateway.terminate().await;
-        let begun = Instant::now();
-        rig.on_measured_core(gateway.restart()).await?;
-        starts.push(begun.elapsed().as_secs_f64() * 1e3);
+    let scratch = TempDir::new()?;
+    let data_dir = options.data_dir.unwrap_or_else(|| scratch.path().join("data"));
+    let mut samples = Vec::new();
+    for _ in 0..=options.runs {
+        samples.push(timeout(PATIENCE, start(rig, &data_dir)).await??);
     }
-    let process = Process(gateway.pid());
-    let cpu_before = process.cpu()?;
-    tokio::time::sleep(Duration::from_secs(2)).await;
+    let later = |figure: fn(&Sample) -> f64| median(samples[1..].iter().map(figure));
 
     let mut table = Table::new(["Idle", "Toolgate"]);
-    table.row(["Start-up".to_owned(), format!("{:.0} ms", median(starts))]);
-    table.row(["Memory".to_owned(), format!("{:.1} MiB", process.memory()?)]);
-    table.row(["Peak memory".to_owned(), format!("{:.1} MiB", process.peak_memory()?)]);
-    table.row(["CPU in two seconds".to_owned(), format!("{} ms", (process.cpu()? - cpu_before).as_millis())]);
+    table.row(["First start".to_owned(), format!("{:.1} ms", samples[0].start_ms)]);
+    table.row(["Later starts".to_owned(), format!("{:.1} ms", later(|sample| sample.start_ms))]);
+    table.row(["Memory".to_owned(), format!("{:.1} MiB", later(|sample| sample.memory))]);
+    table.row(["Peak memory".to_owned(), format!("{:.1} MiB", later(|sample| sample.peak_memory))]);
     println!("{table}");
     Ok(())
+}
+
+/// Reads the log through a pipe, since polling a file as [`Rig::start`] does is too coarse for a few milliseconds.
+async fn start(rig: &Rig, data_dir: &Path) -> Result<Sample> {
+    let mut command = Command::new(rig.binary());
+    command.args(["serve", "--listen", "127.0.0.1:0", "--data-dir"]).arg(data_dir);
+    command.env_clear().env("TOOLGATE_ADMIN_KEY", ADMIN_KEY).stderr(Stdio::piped()).kill_on_drop(true);
+    let (begun, child) = rig.on_measured_core(async { (Instant::now(), command.spawn()) }).await?;
+    let mut child = child?;
+    let mut log = BufReader::new(child.stderr.take().ok_or("no pipe to the gateway")?);
+    let mut said = String::new();
+    while !said.contains("listening on") {
+        if log.read_line(&mut said).await? == 0 {
+            return Err(format!("the gateway did not start: {said}").into());
+        }
+    }
+    let start_ms = begun.elapsed().as_secs_f64() * 1e3;
+
+    sleep(SETTLE).await;
+    let process = Process(child.id().ok_or("the gateway has ended")?);
+    let sample = Sample { start_ms, memory: process.memory()?, peak_memory: process.peak_memory()? };
+    kill_process(Pid::from_raw(process.0.try_into()?).ok_or("no process id")?, Signal::TERM)?;
+    child.wait().await?;
+    Ok(sample)
 }

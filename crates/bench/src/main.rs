@@ -4,6 +4,7 @@
 
 mod idle;
 mod process;
+mod requests;
 mod rig;
 mod table;
 
@@ -28,6 +29,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Workload {
+    /// CPU for each correct reply, beside nginx and other gateways
+    Cpu(requests::CpuOptions),
+    /// Latency added at one connection
+    Latency(requests::Options),
     /// Start-up time and idle memory
     Idle(idle::Options),
 }
@@ -35,6 +40,8 @@ enum Workload {
 async fn run(cli: Cli) -> Result<()> {
     let rig = Rig::new(cli.binary)?;
     match cli.workload {
+        Workload::Cpu(options) => requests::cpu(&rig, options).await,
+        Workload::Latency(options) => requests::latency(&rig, options).await,
         Workload::Idle(options) => idle::run(&rig, options).await,
     }
 }
