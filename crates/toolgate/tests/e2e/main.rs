@@ -6,3 +6,6 @@
 mod support;
 
 mod demo;
+mod generate;
+mod hosting;
+mod startup;

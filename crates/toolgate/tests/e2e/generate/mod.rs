@@ -1,0 +1,9 @@
+//! The loop that the caller runs.
+
+mod any_conversation;
+mod failures;
+mod replies;
+mod requests;
+mod response_schema;
+mod switching;
+mod tool_use;

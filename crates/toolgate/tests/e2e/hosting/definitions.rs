@@ -1,0 +1,63 @@
+//! A bad definition is refused when it is saved, and changes nothing.
+
+use serde_json::json;
+
+use super::Shop;
+use crate::support::*;
+
+#[tokio::test]
+async fn a_bad_tool_is_refused_with_its_field_named() {
+    let shop = Shop::open().await;
+    let before = shop.gateway.get("/api/v1/tools").await.ok();
+    for (more, field) in [
+        (json!({"webUrl": null}), "webUrl"),
+        (json!({"webUrl": "//other.test/x"}), "webUrl"),
+        (json!({"webUrl": "https://[[host]].shop.test/x"}), "webUrl"),
+        (json!({"webURL": "/x"}), "webURL"),
+        (json!({"method": "FETCH"}), "method"),
+        (json!({"toolType": "agent", "webUrl": null, "flow": "nothing"}), "flow"),
+        (json!({"parameters": {"type": "objekt"}}), "parameters"),
+        (json!({"parameters": {"$ref": "https://schemas.shop.test/a.json"}}), "parameters"),
+        (json!({"headers": {"X-A": "line\r\nbreak"}}), "headers"),
+        (json!({"publicHeaders": {"Host": "other.test"}}), "publicHeaders"),
+        (json!({"environmentOverrides": {"prod": {"webUrl": "/x"}}}), "environmentOverrides"),
+    ] {
+        let error =
+            shop.gateway.put("/api/v1/tools/search", with(json!({"webUrl": "/new"}), more)).await.expect_status(422);
+        assert!(error["message"].as_str().unwrap().contains(field), "{error}");
+    }
+    shop.gateway.post("/api/v1/tools", json!({"name": "search", "webUrl": "/new"})).await.expect_status(409);
+    assert_eq!(shop.gateway.get("/api/v1/tools").await.ok(), before);
+}
+
+#[tokio::test]
+async fn a_bad_flow_is_refused_with_its_field_named() {
+    let shop = Shop::open().await;
+    let main = |more| with(json!({"name": "main", "model": "builtin/probe", "template": "[[a]]"}), more);
+    for (flow, named) in [
+        (json!({"templates": []}), "templates"),
+        (json!({"templates": [main(json!({}))], "entrypoint": "start"}), "entrypoint"),
+        (json!({"templates": [main(json!({})), {"name": "a", "template": "[[main]]"}]}), "main > a > main"),
+        (json!({"templates": [main(json!({})), main(json!({}))]}), "templates[1].name"),
+        (json!({"templates": [main(json!({"model": "claude-sonet-5"}))]}), "templates[0].model"),
+        (json!({"templates": [main(json!({"tools": ["nothing"]}))]}), "tools"),
+        (
+            json!({"templates": [main(json!({"parameters": {"temperature": 9}}))]}),
+            "templates[0].parameters.temperature",
+        ),
+    ] {
+        let error = shop.gateway.put("/api/v1/flows/main", flow).await.expect_status(422);
+        assert!(error["message"].as_str().unwrap().contains(named), "{error}");
+    }
+    assert_eq!(shop.gateway.get("/api/v1/flows/main").await.ok()["version"], 1);
+}
+
+#[tokio::test]
+async fn a_tool_that_a_pinned_flow_uses_cannot_be_deleted() {
+    let shop = Shop::open().await;
+    shop.gateway.post("/api/v1/flows/main/versions/1/environments", json!({"environment": "production"})).await.ok();
+    shop.gateway.delete("/api/v1/tools/search").await.expect_status(409);
+    shop.gateway.delete("/api/v1/flows/main/environments/production").await.ok();
+    shop.gateway.delete("/api/v1/tools/search").await.ok();
+    assert_eq!(shop.run(json!({})).await.expect_status(422)["reason"], "tool_unknown");
+}
