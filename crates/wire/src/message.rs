@@ -131,7 +131,7 @@ impl Message {
             }
         };
         let state = self.state.as_ref().and_then(|state| state.value.as_ref());
-        48 + texts + state.map_or(0, |value| value.as_str().len())
+        80 + texts + state.map_or(0, |value| value.as_str().len())
     }
 }
 

@@ -52,7 +52,11 @@ fn shortened(text: &Text, max_bytes: usize) -> Text {
     let plain = text.decode();
     let mut used = 0;
     let overflow = plain.find(|c: char| {
-        used += if c.is_control() { 6 } else { c.len_utf8() + usize::from(matches!(c, '"' | '\\')) };
+        used += match c {
+            '"' | '\\' | '\n' | '\r' | '\t' => 2,
+            ..' ' => 6,
+            _ => c.len_utf8(),
+        };
         used > max_bytes
     });
     plain[..overflow.unwrap_or(plain.len())].into()

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use ring::digest::{Context, SHA256};
 use toolgate_engine::{Run, RunId, Status};
-use toolgate_store::{Claim, Store};
+use toolgate_store::{CONTENT_NOT_RECORDED, Claim, Store};
 use toolgate_wire::{Error, Reason};
 
 use super::{Incoming, caller};
@@ -35,13 +35,22 @@ pub(super) async fn claim(incoming: &Incoming, id: &RunId) -> Result<Claimed, Er
         }
     };
     match store.run(&first).await? {
-        Some(run) if run.status != Status::Pending => Ok(Claimed::Repeat(Box::new(run))),
+        Some(run) if run.status != Status::Pending && is_whole(&run) => Ok(Claimed::Repeat(Box::new(run))),
+        Some(run) if run.status != Status::Pending => {
+            let message =
+                format!("The run {first} has this `Idempotency-Key`, but its record does not hold its whole reply.");
+            Err(Error::new(Reason::StateExpired, message))
+        }
         _ => {
             let message =
                 format!("The run {first} has this `Idempotency-Key`, and is still under way or has been deleted.");
             Err(Error::new(Reason::Conflict, message).retry_after(Duration::from_secs(1)))
         }
     }
+}
+
+fn is_whole(run: &Run) -> bool {
+    run.warnings.iter().all(|warning| warning.reason != CONTENT_NOT_RECORDED)
 }
 
 /// Frees the key of a run that changed nothing and that is worth trying again, since that is what the key is for.

@@ -26,7 +26,7 @@ use self::names::Names;
 use crate::catalog::Model;
 use crate::json::{Json, Text};
 use crate::reply::Restore;
-use crate::schema::{self, Adapted};
+use crate::schema::{self, Adapted, Load};
 use crate::{CacheMark, Error, HostedTool, Instruction, Message, Prompt, Reason, Tool, ToolUse, Warnings};
 
 /// How one attempt at a turn is asked for.
@@ -102,7 +102,8 @@ pub(crate) fn fit<'a>(
         .and_then(|wanted| schema::for_output(wanted, &model.quirks.schemas));
     let plan = Plan::new(prompt, model, ask.insist, native_output.is_some());
     let mut names = Names::new(prompt, model.quirks.tools.names);
-    let tools = declare(prompt, model, &plan.offer, &mut names, warnings)?;
+    let enforced = native_output.as_ref().map(|output| output.load).unwrap_or_default();
+    let tools = declare(prompt, model, &plan.offer, enforced, &mut names, warnings)?;
 
     let (mut turns, taken_ids) = turns::arrange(prompt, &pairing, model, &names, plan.calls_as_text, warnings);
     let choice = plan.choice(&names);
@@ -177,6 +178,7 @@ fn declare(
     prompt: &Prompt,
     model: &Model,
     offer: &Offer,
+    mut enforced: Load,
     names: &mut Names,
     warnings: &mut Warnings,
 ) -> Result<Vec<FittedTool>, Error> {
@@ -203,7 +205,7 @@ fn declare(
             let message = format!("{} does not get {constraint} of the tool `{}`.", model.id, tool.name);
             warnings.add("schema_constraint_lost", message);
         }
-        let strict = wants_strict && schema.strict;
+        let strict = schema.strict && enforced.admit_tool(schema.load, &model.quirks.schemas);
         if tool.strict && !strict {
             warnings.add("parameter_dropped", format!("{} cannot hold `{}` to `strict`.", model.id, tool.name));
         }

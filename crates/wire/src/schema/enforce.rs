@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::placement::isolate_ref;
 use super::refs::DEFS;
 use super::tree::{self, Node, Work};
-use super::{SchemaMode, SchemaRules};
+use super::{Load, SchemaMode, SchemaRules};
 
 const OPENAI_MAX_LEVELS: usize = 10;
 const OPENAI_MAX_PROPERTIES: usize = 5000;
@@ -24,8 +24,15 @@ fn ensure(holds: bool) -> Result<(), Unfit> {
     if holds { Ok(()) } else { Err(Unfit) }
 }
 
-/// The schema for the mode of `rules`, and the constraints that it leaves out.
-pub(super) fn fit(tree: &Value, rules: &SchemaRules) -> Option<(Value, Vec<String>)> {
+pub(super) struct Enforced {
+    pub tree: Value,
+    /// The constraints that it leaves out.
+    pub lost: Vec<String>,
+    pub load: Load,
+}
+
+/// The schema for the mode of `rules`.
+pub(super) fn fit(tree: &Value, rules: &SchemaRules) -> Option<Enforced> {
     let mode = rules.mode;
     if mode == SchemaMode::Open {
         return None;
@@ -46,10 +53,9 @@ pub(super) fn fit(tree: &Value, rules: &SchemaRules) -> Option<(Value, Vec<Strin
         totals.count(node);
         Ok::<_, Unfit>(())
     });
-    let within = |count, limit: Option<u32>| limit.is_none_or(|limit| count <= limit as usize);
+    let load = Load { tools: 0, optional: totals.optional, unions: totals.unions };
     let fits = fitted.is_ok()
-        && within(totals.optional, rules.max_optional)
-        && within(totals.unions, rules.max_unions)
+        && load.is_within(rules)
         && match mode {
             SchemaMode::Openai => {
                 totals.properties <= OPENAI_MAX_PROPERTIES
@@ -58,7 +64,7 @@ pub(super) fn fit(tree: &Value, rules: &SchemaRules) -> Option<(Value, Vec<Strin
             }
             _ => !is_recursive(&tree, mode == SchemaMode::Gemini),
         };
-    fits.then_some((tree, work.lost))
+    fits.then_some(Enforced { tree, lost: work.lost, load })
 }
 
 /// Puts what the mode lacks in terms that it has.

@@ -21,8 +21,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use self::cache::Purpose;
+use self::enforce::Enforced;
 use self::keys::Renames;
-pub use self::rules::{SchemaMode, SchemaRules};
+pub use self::rules::{Load, SchemaMode, SchemaRules};
 use self::tree::Work;
 use crate::json::Json;
 
@@ -34,6 +35,7 @@ pub struct Adapted {
     pub lost: Vec<String>,
     /// It keeps the rules of the provider's strict mode.
     pub strict: bool,
+    pub load: Load,
     renames: Renames,
     /// The caller's schema describes no object, so it became the one property of one.
     wrapped: bool,
@@ -84,9 +86,9 @@ pub fn for_tool(schema: Option<&Json>, strict: bool, rules: &SchemaRules) -> Res
         placement::fit(&mut draft.tree, rules, &mut draft.work)?;
         placement::state_properties(&mut draft.tree, rules);
         // A model that is shown every constraint does better than one that is held to some of them.
-        let enforced = strict.then(|| enforce::fit(&draft.tree, rules)).flatten().filter(|(_, lost)| lost.is_empty());
-        let strict = enforced.map(|(tree, _)| draft.tree = tree).is_some();
-        Ok(Some(Adapted { renames, wrapped, ..draft.finish(strict) }))
+        let enforced =
+            strict.then(|| enforce::fit(&draft.tree, rules)).flatten().filter(|enforced| enforced.lost.is_empty());
+        Ok(Some(Adapted { renames, wrapped, ..draft.finish(enforced) }))
     })?
     .ok_or(SchemaError::NotASchema)
 }
@@ -108,12 +110,10 @@ pub fn for_output(schema: &Json, rules: &SchemaRules) -> Option<Arc<Adapted>> {
             placement::state_properties(&mut draft.tree, rules);
         }
         Ok(match (enforce::fit(&draft.tree, rules), rules.mode) {
-            (Some((tree, lost)), mode) if lost.is_empty() || mode != SchemaMode::Openai => {
-                draft.tree = tree;
-                draft.work.lost.extend(lost);
-                Some(draft.finish(true))
+            (Some(enforced), mode) if enforced.lost.is_empty() || mode != SchemaMode::Openai => {
+                Some(draft.finish(Some(enforced)))
             }
-            (_, SchemaMode::Open | SchemaMode::Openai) => Some(draft.finish(false)),
+            (_, SchemaMode::Open | SchemaMode::Openai) => Some(draft.finish(None)),
             _ => None,
         })
     };
@@ -153,7 +153,12 @@ impl<'a> Draft<'a> {
         Ok(Self { source, original, tree, work })
     }
 
-    fn finish(mut self, strict: bool) -> Adapted {
+    fn finish(mut self, enforced: Option<Enforced>) -> Adapted {
+        let (strict, load) = (enforced.is_some(), enforced.as_ref().map(|enforced| enforced.load).unwrap_or_default());
+        if let Some(enforced) = enforced {
+            self.tree = enforced.tree;
+            self.work.lost.extend(enforced.lost);
+        }
         let json = if self.tree == self.original {
             self.source.clone()
         } else {
@@ -161,6 +166,6 @@ impl<'a> Draft<'a> {
             self.tree.as_object_mut().map(|root| root.shift_remove("$schema"));
             Json::from(&self.tree)
         };
-        Adapted { json, lost: self.work.lost, strict, renames: Renames::default(), wrapped: false }
+        Adapted { json, lost: self.work.lost, strict, load, renames: Renames::default(), wrapped: false }
     }
 }

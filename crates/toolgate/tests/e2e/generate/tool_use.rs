@@ -6,7 +6,13 @@ use toolgate_testkit::{Host, Reply, ToolChoice};
 use crate::support::*;
 
 fn request(model: &str, tool_use: Value) -> Value {
-    let history = [user("Hello"), call("c1", "first", "{}"), result("c1", "done"), user("Now what?")];
+    let history = [
+        user("Hello"),
+        call("c1", "first", "{}"),
+        result("c1", "done"),
+        json!({"type": "content", "value": "Done."}),
+        user("Now what?"),
+    ];
     json!({"model": model, "messages": history, "tools": [tool("first", "a"), tool("second", "b")], "parameters": {"toolUse": tool_use}})
 }
 
@@ -92,12 +98,21 @@ async fn thinking_that_is_bound_to_its_history_survives_an_emulated_choice() {
         second.transcript.items.starts_with(&first.transcript.items) && second.json["tools"] == first.json["tools"]
     );
 
-    // Other tools unbind the thinking. That costs the thinking, with a warning, and not the request.
-    let changed = generate(
-        &gateway,
-        json!({"model": "claude-opus-5-6", "messages": messages, "tools": [tool("third", "c")]}),
-        false,
-    )
-    .await;
-    assert!(changed["status"] == "Succeeded" && warns(&changed, "reasoning_dropped"), "{changed}");
+    // Other tools unbind the thinking. That costs the thinking, and not the request.
+    let retooled = json!({"model": "claude-opus-5-6", "messages": messages, "tools": [tool("third", "c")]});
+    assert_eq!(generate(&gateway, retooled.clone(), false).await["status"], "Succeeded");
+    let dropped =
+        json!({"type": "thinking_dropped", "path": "messages.5.content.0", "reason": "prefix_binding_mismatch"});
+    fake.push(Reply::json(200, json!({"content": [], "stop_reason": "end_turn", "input_transformations": [dropped]})));
+    assert!(warns(&generate(&gateway, retooled, false).await, "reasoning_dropped"));
+}
+
+#[tokio::test]
+async fn only_as_many_tools_are_strict_as_the_provider_allows() {
+    let (gateway, upstreams) = gateway_with(&[Host::Anthropic]).await;
+    let tools: Vec<_> = (0..25).map(|number| with(tool(&format!("t{number}"), "q"), json!({"strict": true}))).collect();
+    let reply =
+        generate(&gateway, json!({"model": upstreams[0].model, "messages": [user("Go")], "tools": tools}), false).await;
+    assert!(reply["status"] == "Succeeded" && warns(&reply, "parameter_dropped"), "{reply}");
+    assert_eq!(upstreams[0].fake.last().transcript.tools.iter().filter(|tool| tool.strict == Some(true)).count(), 20);
 }

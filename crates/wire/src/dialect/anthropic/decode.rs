@@ -17,7 +17,13 @@ struct WireMessage {
     content: Option<Vec<Json>>,
     stop_reason: Option<Text>,
     usage: Option<WireUsage>,
-    input_transformations: Option<Vec<Json>>,
+    input_transformations: Option<Vec<Transformation>>,
+}
+
+#[derive(Deserialize)]
+struct Transformation {
+    #[serde(rename = "type")]
+    kind: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -134,7 +140,8 @@ impl Reply {
         if let Some(usage) = message.usage {
             self.count(usage, turn);
         }
-        if message.input_transformations.is_some_and(|dropped| !dropped.is_empty()) {
+        let mut changes = message.input_transformations.into_iter().flatten();
+        if changes.any(|change| change.kind.is_none_or(|kind| kind == "thinking_dropped")) {
             let note =
                 "The provider left out earlier thinking, because the model, tools or history have changed since.";
             turn.warnings.add("reasoning_dropped", note);
