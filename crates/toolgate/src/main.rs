@@ -4,6 +4,7 @@ mod api;
 mod app;
 mod cli;
 mod config;
+mod mcp;
 mod web;
 
 #[global_allocator]

@@ -47,7 +47,7 @@ pub struct Pin {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InEnvironment {
-    environment: String,
+    pub environment: String,
 }
 
 #[derive(Deserialize, JsonSchema)]

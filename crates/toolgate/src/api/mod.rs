@@ -1,58 +1,84 @@
 //! The native API, under `/api/v1`.
 
 mod environments;
-mod flow_runs;
-mod flows;
+pub mod flow_runs;
+pub mod flows;
 mod generate;
 mod health;
 mod keys;
 mod models;
-mod native;
+pub mod native;
+mod openapi;
 mod origins;
-mod runs;
-mod tools;
+mod routes;
+pub mod runs;
+pub mod tools;
 
 use axum::Router;
-use axum::routing::{delete, get, post};
 use http::{Method, Uri};
 use schemars::JsonSchema;
 use serde::Serialize;
 use toolgate_wire::{Error, Reason};
 
+use self::flow_runs::FlowRunBody;
+use self::generate::GenerateBody;
+use self::native::{FlowReply, Reply};
+use self::routes::Routes;
+use crate::mcp;
 use crate::web::{ApiError, Shared};
 
 pub fn router(app: Shared) -> Router {
-    Router::new()
-        .route("/healthz", get(health::live))
-        .route("/readyz", get(health::ready))
-        .route("/api/v1/generate", post(generate::generate))
-        .route("/api/v1/models", get(models::list))
-        .route("/api/v1/tools", get(tools::list).post(tools::create))
-        .route("/api/v1/tools/{name}", get(tools::get).put(tools::put).delete(tools::delete))
-        .route("/api/v1/flows", get(flows::list))
-        .route("/api/v1/flows/{name}", get(flows::get).put(flows::put).delete(flows::delete))
-        .route("/api/v1/flows/{name}/runs", post(flow_runs::run))
-        .route("/api/v1/flows/{name}/parameters", get(flow_runs::parameters))
-        .route("/api/v1/flows/{name}/versions", get(flows::versions))
-        .route("/api/v1/flows/{name}/versions/{version}", get(flows::version))
-        .route("/api/v1/flows/{name}/versions/{version}/environments", post(flows::pin))
-        .route("/api/v1/flows/{name}/environments/{environment}", delete(flows::unpin))
-        .route("/api/v1/flows/{name}/promote", post(flows::promote))
-        .route("/api/v1/flows/{name}/rollback", post(flows::roll_back))
-        .route("/api/v1/environments", get(environments::list).post(environments::add))
-        .route("/api/v1/environments/{name}", delete(environments::delete))
-        .route(
-            "/api/v1/settings/callback-origins",
-            get(origins::list).put(origins::replace).post(origins::add).delete(origins::remove),
-        )
-        .route("/api/v1/keys", get(keys::list).post(keys::create))
-        .route("/api/v1/keys/{id}", delete(keys::revoke))
-        .route("/api/v1/runs", get(runs::list).delete(runs::delete_of_customer))
-        .route("/api/v1/runs/{id}", get(runs::get).delete(runs::delete))
-        .route("/api/v1/usage", get(runs::usage))
-        .fallback(no_route)
-        .method_not_allowed_fallback(no_method)
-        .with_state(app)
+    routes().finish().0.fallback(no_route).method_not_allowed_fallback(no_method).with_state(app)
+}
+
+#[rustfmt::skip]
+fn routes() -> Routes {
+    Routes::default()
+        .get("/healthz", health::live, "Whether the process is alive")
+        .get("/readyz", health::ready, "Whether it can take runs")
+        .get("/api/v1/openapi.json", openapi::document, "This description")
+        .post("/api/mcp", mcp::serve, "The MCP server").speaks("MCP", "https://modelcontextprotocol.io/specification")
+
+        .post("/api/v1/generate", generate::generate, "Continue a conversation").runs::<GenerateBody, Reply>()
+        .get("/api/v1/models", models::list, "List the models that the key can use")
+
+        .get("/api/v1/tools", tools::list, "List the stored tools")
+        .post("/api/v1/tools", tools::create, "Create a tool")
+        .get("/api/v1/tools/{name}", tools::get, "Read a tool")
+        .put("/api/v1/tools/{name}", tools::put, "Create or replace a tool")
+        .delete("/api/v1/tools/{name}", tools::delete, "Delete a tool")
+
+        .get("/api/v1/flows", flows::list, "List the flows")
+        .get("/api/v1/flows/{name}", flows::get, "Read a flow's newest version")
+        .put("/api/v1/flows/{name}", flows::put, "Save a flow, as a new version if it changed")
+        .delete("/api/v1/flows/{name}", flows::delete, "Delete a flow")
+        .post("/api/v1/flows/{name}/runs", flow_runs::run, "Run a flow").runs::<FlowRunBody, FlowReply>()
+        .get("/api/v1/flows/{name}/parameters", flow_runs::parameters, "List a flow's parameters")
+        .get("/api/v1/flows/{name}/versions", flows::versions, "List a flow's versions")
+        .get("/api/v1/flows/{name}/versions/{version}", flows::version, "Read one version")
+        .post("/api/v1/flows/{name}/versions/{version}/environments", flows::pin, "Pin a version in an environment")
+        .delete("/api/v1/flows/{name}/environments/{environment}", flows::unpin, "Remove a pin")
+        .post("/api/v1/flows/{name}/promote", flows::promote, "Pin one environment's version in another")
+        .post("/api/v1/flows/{name}/rollback", flows::roll_back, "Go back to the previous pin")
+
+        .get("/api/v1/environments", environments::list, "List the environments")
+        .post("/api/v1/environments", environments::add, "Add an environment")
+        .delete("/api/v1/environments/{name}", environments::delete, "Delete an environment")
+
+        .get("/api/v1/settings/callback-origins", origins::list, "List the registered origins")
+        .put("/api/v1/settings/callback-origins", origins::replace, "Replace the registered origins")
+        .post("/api/v1/settings/callback-origins", origins::add, "Register one origin")
+        .delete("/api/v1/settings/callback-origins", origins::remove, "Remove one origin")
+
+        .get("/api/v1/keys", keys::list, "List the keys")
+        .post("/api/v1/keys", keys::create, "Create a key")
+        .delete("/api/v1/keys/{id}", keys::revoke, "Revoke a key")
+
+        .get("/api/v1/runs", runs::list, "List runs, newest first")
+        .delete("/api/v1/runs", runs::delete_of_customer, "Delete a customer's runs")
+        .get("/api/v1/runs/{id}", runs::get, "Read a run")
+        .delete("/api/v1/runs/{id}", runs::delete, "Delete a run")
+        .get("/api/v1/usage", runs::usage, "Sum tokens and cost")
 }
 
 async fn no_route(uri: Uri) -> ApiError {
