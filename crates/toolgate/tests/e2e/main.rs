@@ -8,4 +8,5 @@ mod support;
 mod demo;
 mod generate;
 mod hosting;
+mod layout;
 mod startup;

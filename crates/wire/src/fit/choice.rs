@@ -76,7 +76,7 @@ impl Plan {
         let emulated = constrained && declares && sent == Choice::Auto;
         Self {
             calls_as_text: !declares && (needs_tools || withdraw || !model.capabilities.tool_use),
-            unenforced: emulated || (constrained && declares && quirks.tools.ignores_choice),
+            unenforced: constrained && (declares || has_tools) && (sent == Choice::Auto || quirks.tools.ignores_choice),
             in_words: emulated || (constrained && insist),
             offer,
             forbids_calls,

@@ -1,5 +1,7 @@
 //! Checks values against a JSON Schema as its author wrote it.
 
+mod effort;
+
 use std::sync::{Arc, LazyLock};
 
 use quick_cache::Weighter;
@@ -11,6 +13,7 @@ use toolgate_wire::json::Json;
 const CACHED_SCHEMA_BYTES: u64 = 2 << 20;
 /// How far `$ref` and the combinators are followed to find what a schema declares.
 const MAX_SCHEMA_HOPS: usize = 4;
+const MAX_BACKTRACKS: usize = 100_000;
 const MAX_PROBLEMS: usize = 8;
 const MAX_PROBLEM_CHARS: usize = 300;
 
@@ -36,10 +39,15 @@ impl Validator {
     pub fn of(schema: &Json) -> Result<Arc<Self>, String> {
         COMPILED.get_or_insert_with(schema.as_str(), || {
             let written: Value = schema.parse().map_err(|cause| format!("it cannot be read: {cause}"))?;
+            let standard = toolgate_wire::schema::standard(schema);
+            // In the standard form every reference is a plain pointer, however it was written.
+            effort::check(standard.as_ref().unwrap_or(&written))?;
             // OpenAPI's `nullable`, and an older draft that is not named, must mean here what the model was told.
             let is_loose = schema.as_str().contains("\"nullable\"") || jsonschema::meta::validate(&written).is_err();
-            let schema = is_loose.then(|| toolgate_wire::schema::standard(schema)).flatten().unwrap_or(written);
-            let compiled = jsonschema::validator_for(&schema)
+            let schema = standard.filter(|_| is_loose).unwrap_or(written);
+            let compiled = jsonschema::options()
+                .with_pattern_options(jsonschema::PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS))
+                .build(&schema)
                 .map_err(|cause| format!("it is not a usable JSON Schema: {}", describe(&cause)))?;
             Ok(Arc::new(Self { compiled, schema }))
         })
