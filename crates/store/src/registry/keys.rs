@@ -54,10 +54,19 @@ impl Store {
     }
 
     pub fn key(&self, id: &str) -> Option<Arc<Key>> {
+        self.hashed(id).map(|hashed| hashed.key)
+    }
+
+    /// A signature that every node makes alike, for as long as the key exists and has the same secret.
+    pub fn sign_as(&self, key_id: &str, message: &str) -> Option<String> {
+        Some(self.shared().registry.cipher.sign(&[&hex::encode(self.hashed(key_id)?.hash), message]))
+    }
+
+    fn hashed(&self, id: &str) -> Option<Hashed> {
         let registry = &self.shared().registry;
         match id {
-            ADMIN_KEY_ID => registry.admin.load().as_ref().map(|admin| admin.key.clone()),
-            _ => registry.snapshot().keys.get(id).map(|stored| stored.key.clone()),
+            ADMIN_KEY_ID => registry.admin.load().as_deref().cloned(),
+            _ => registry.snapshot().keys.get(id).cloned(),
         }
     }
 
