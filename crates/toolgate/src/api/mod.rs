@@ -1,5 +1,6 @@
 //! The native API, under `/api/v1`.
 
+mod console;
 mod environments;
 pub mod flow_runs;
 pub mod flows;
@@ -28,7 +29,8 @@ use crate::mcp;
 use crate::web::{ApiError, Shared};
 
 pub fn router(app: Shared) -> Router {
-    routes().finish().0.fallback(no_route).method_not_allowed_fallback(no_method).with_state(app)
+    let routes = routes().finish().0.merge(console::router(&app));
+    routes.fallback(no_route).method_not_allowed_fallback(no_method).with_state(app)
 }
 
 #[rustfmt::skip]

@@ -54,7 +54,7 @@ impl Demo {
         let shown = self.show(&gateway).await;
         if shown.is_ok() && !self.exit {
             println!("\nThe gateway is still up at {}, with the admin key {}", gateway.origin, gateway.key);
-            println!("Press Ctrl-C to stop it.");
+            println!("Sign in to the console with that key. Press Ctrl-C to stop it.");
             web::stop_signal()?.await;
         }
         stop.cancel();
@@ -92,9 +92,10 @@ impl Demo {
         ] {
             println!("\n{heading}");
             let parameters = json!({"parameters": {"item": "trail shoes", "shop": "north"}});
-            print_run(&serde_json::from_slice(
-                &gateway.send("POST", "/flows/categorize/runs", headers, parameters).await?,
-            )?);
+            let run =
+                serde_json::from_slice(&gateway.send("POST", "/flows/categorize/runs", headers, parameters).await?)?;
+            print_run(&run);
+            println!("   console  {}/console/runs/{}", gateway.origin, run.id);
         }
         Ok(())
     }

@@ -50,6 +50,7 @@ impl Serve {
         let stop = web::stop_signal()?;
         let providers: Vec<_> = app.engine.catalog.providers().map(|provider| provider.id.as_str()).collect();
         tracing::info!(providers = providers.join(","), "listening on http://{}", server.address);
+        tracing::info!("the console is at http://{}/console", server.address);
         server.serve(app, stop).await;
         Ok(())
     }

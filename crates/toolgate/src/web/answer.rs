@@ -7,6 +7,7 @@ use http::HeaderValue;
 use http::request::Parts;
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
+use toolgate_console::SignedIn;
 use toolgate_engine::{Caller, Event, Listener, Run, RunId, RunRequest};
 use toolgate_wire::{Error, Reason, json};
 
@@ -47,7 +48,11 @@ pub struct Incoming {
 impl Incoming {
     pub async fn receive(app: Shared, request: Request) -> Result<Self, Error> {
         let (head, body) = request.into_parts();
-        match caller::identify(&app.store, &head.headers) {
+        let caller = match head.extensions.get::<SignedIn>() {
+            Some(SignedIn(key)) => caller::describe(Caller::new(key.clone()), &head.headers),
+            None => caller::identify(&app.store, &head.headers),
+        };
+        match caller {
             Ok(caller) => payload::read(&app, body).await.map(|(body, share)| Self { app, caller, head, body, share }),
             Err(refusal) => {
                 payload::discard(body);

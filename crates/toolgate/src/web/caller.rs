@@ -13,8 +13,11 @@ const DEBUG_URL: &str = "x-shuttle-debug-url";
 
 pub fn identify(store: &Store, headers: &HeaderMap) -> Result<Caller, Error> {
     let (key, secret) = authenticate(store, headers)?;
-    let mut caller = Caller::new(key);
-    caller.key_secret = Some(secret.into());
+    describe(Caller { key_secret: Some(secret.into()), ..Caller::new(key) }, headers)
+}
+
+/// Adds what the headers say to a caller whose key is known.
+pub fn describe(mut caller: Caller, headers: &HeaderMap) -> Result<Caller, Error> {
     caller.callback_origin = match origin(headers, CALLBACK_URL)? {
         Some(origin) => Some(origin),
         None => origin(headers, DEBUG_URL)?,

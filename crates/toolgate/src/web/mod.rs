@@ -11,7 +11,7 @@ mod server;
 mod stream;
 
 pub use answer::{Downstream, Incoming};
-pub use auth::{Admin, AnyKey};
+pub use auth::{Admin, AnyKey, authenticate};
 pub use error::{ApiError, ApiResult, ErrorBody};
 pub use extract::{Body, Path, Query};
 pub use payload::BytesInFlight;

@@ -5,6 +5,7 @@
 
 mod support;
 
+mod console;
 mod demo;
 mod generate;
 mod hosting;

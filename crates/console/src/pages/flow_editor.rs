@@ -1,0 +1,149 @@
+//! Writing a flow, or its next version.
+
+use askama::Template;
+use axum::Extension;
+use axum::extract::Path;
+use axum::response::Response;
+use toolgate_engine::definitions::{FlowDefinition, FlowTemplate};
+use toolgate_wire::Error;
+
+use crate::form::Form;
+use crate::show::{encoded, word};
+use crate::visit::{Asked, Outcome, Visit, done, page};
+
+const JSON_FIELDS: [&str; 2] = ["responseSchema", "parameters"];
+const TEMPLATE_FIELDS: [&str; 10] = [
+    "name",
+    "model",
+    "fallbacks",
+    "tools",
+    "systemPrompt",
+    "template",
+    "parameters",
+    "responseSchema",
+    "onToolFailure",
+    "maxToolCalls",
+];
+
+#[derive(Template)]
+#[template(path = "flow_editor.html")]
+struct Editor<'a> {
+    visit: &'a Visit,
+    form: &'a Form,
+    /// None for a new flow.
+    flow: Option<&'a str>,
+    /// Not counting the spare one that follows them.
+    templates: usize,
+}
+
+fn render(visit: &Visit, form: &Form, flow: Option<&str>) -> Response {
+    page(&Editor { visit, form, flow, templates: form.rows("templates", "name").max(1) }, form.error.as_ref())
+}
+
+pub fn fields(definition: &FlowDefinition) -> Form {
+    let mut form = Form::default();
+    form.fill("", definition, &[]);
+    for (index, template) in definition.templates.iter().enumerate() {
+        form.fill(&format!("templates[{index}]."), template, &JSON_FIELDS);
+    }
+    form
+}
+
+/// A version as its editor shows it, one field after another. Unlike JSON, this keeps the lines of a prompt apart.
+pub fn listing(definition: &FlowDefinition) -> String {
+    let form = fields(definition);
+    let line = |indent: &str, label: &str, value: &str| match value {
+        "" | "{}" => String::new(),
+        _ if value.contains('\n') || ["systemPrompt", "template"].contains(&label) => {
+            format!("{indent}{label}:\n{indent}  {}\n", value.replace('\n', &format!("\n{indent}  ")))
+        }
+        _ => format!("{indent}{label}: {value}\n"),
+    };
+    let mut text = ["title", "description", "entrypoint"].map(|field| line("", field, form.get(field))).concat();
+    for (index, template) in definition.templates.iter().enumerate() {
+        text += &format!("template {}\n", template.name);
+        text.extend(
+            TEMPLATE_FIELDS[1..]
+                .iter()
+                .map(|field| line("  ", field, form.get(format_args!("templates[{index}].{field}")))),
+        );
+    }
+    text
+}
+
+pub async fn blank(Extension((visit, _)): Asked) -> Response {
+    let main = FlowTemplate { name: "main".into(), ..FlowTemplate::default() };
+    render(&visit, &fields(&FlowDefinition { templates: vec![main], ..FlowDefinition::default() }), None)
+}
+
+pub async fn show(Extension((visit, query)): Asked, Path(name): Path<String>) -> Outcome {
+    let flow = visit.definitions().flow(&name)?.clone();
+    let definition = flow.version(query.number("version")?.unwrap_or(flow.newest()))?;
+    Ok(render(&visit, &fields(definition), Some(&name)))
+}
+
+pub async fn create(Extension((visit, form)): Asked) -> Response {
+    submit(&visit, &form, None).await
+}
+
+pub async fn save(Extension((visit, form)): Asked, Path(name): Path<String>) -> Response {
+    submit(&visit, &form, Some(&name)).await
+}
+
+async fn submit(visit: &Visit, form: &Form, existing: Option<&str>) -> Response {
+    let name = existing.map(str::to_owned).or(form.text("name")).unwrap_or_default();
+    let (form, gateway, is_new) = (without_unused_templates(form), visit.gateway.clone(), existing.is_none());
+    let (typed, path) = (form.clone(), format!("flows/{}", encoded(&name)));
+    let saved = visit.store().edit(move |all| {
+        let definition = read(&typed)?;
+        match all.flows.get(&name).and_then(|flow| flow.versions.last()) {
+            Some(_) if is_new => Err(Error::invalid("name", "another flow has this name")),
+            // The editor lays schemas out afresh, which alone makes no new version.
+            Some(newest) if word(newest) == word(&definition) => Ok(()),
+            _ => all.put_flow(&name, definition, gateway.catalog()).map(drop),
+        }
+    });
+    match saved.await {
+        Ok(()) => done(&path, "saved"),
+        Err(error) => render(visit, &form.failed(error), existing),
+    }
+}
+
+/// Closes the gaps that removed and blank templates leave, so that an error's index is that of the template shown.
+fn without_unused_templates(typed: &Form) -> Form {
+    let mut form = Form::default();
+    ["name", "title", "description", "entrypoint"].into_iter().for_each(|field| form.set(field, typed.get(field)));
+    let field = |index: usize, name: &str| typed.get(format_args!("templates[{index}].{name}"));
+    let is_used = |index: &usize| {
+        field(*index, "remove").is_empty() && TEMPLATE_FIELDS.iter().any(|name| !field(*index, name).trim().is_empty())
+    };
+    for (to, from) in (0..typed.rows("templates", "name")).filter(is_used).enumerate() {
+        TEMPLATE_FIELDS.iter().for_each(|name| form.set(format_args!("templates[{to}].{name}"), field(from, name)));
+    }
+    form
+}
+
+fn read(form: &Form) -> Result<FlowDefinition, Error> {
+    let template = |index| {
+        let field = |name| format!("templates[{index}].{name}");
+        Ok(FlowTemplate {
+            name: form.text(field("name")).unwrap_or_default(),
+            model: form.text(field("model")),
+            fallbacks: form.list(field("fallbacks")),
+            system_prompt: form.prose(field("systemPrompt")),
+            template: form.get(field("template")).to_owned(),
+            tools: form.list(field("tools")),
+            response_schema: form.json(field("responseSchema"))?,
+            parameters: form.json(field("parameters"))?.unwrap_or_default(),
+            on_tool_failure: form.choice(field("onToolFailure"))?,
+            max_tool_calls: form.number(field("maxToolCalls"))?,
+        })
+    };
+    Ok(FlowDefinition {
+        name: None,
+        title: form.text("title"),
+        description: form.prose("description"),
+        entrypoint: form.text("entrypoint"),
+        templates: (0..form.rows("templates", "name")).map(template).collect::<Result<_, Error>>()?,
+    })
+}

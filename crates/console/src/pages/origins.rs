@@ -1,0 +1,64 @@
+//! The registered callback origins, one a line.
+
+use askama::Template;
+use axum::Extension;
+use axum::response::Response;
+use toolgate_egress::OriginPattern;
+use toolgate_engine::definitions::Origins;
+use toolgate_wire::{Error, Reason};
+
+use crate::form::Form;
+use crate::show::fingerprint;
+use crate::visit::{Asked, Visit, done, page};
+
+const MAX_FAULTS_SHOWN: usize = 20;
+
+#[derive(Template)]
+#[template(path = "origins.html")]
+struct OriginsPage<'a> {
+    visit: &'a Visit,
+    form: &'a Form,
+    origins: &'a Origins,
+    faults: Vec<String>,
+}
+
+fn listing(origins: &Origins) -> String {
+    origins.live().map(|entry| format!("{}\n", entry.pattern)).collect()
+}
+
+fn render(visit: &Visit, mut form: Form, faults: Vec<String>) -> Response {
+    let origins = &visit.definitions().origins;
+    if form.error.is_none() {
+        form.set("origins", listing(origins));
+    }
+    // A form that was refused for its own faults has still not seen a change made elsewhere.
+    if faults.is_empty() {
+        form.set("seen", fingerprint(listing(origins)));
+    }
+    page(&OriginsPage { visit, form: &form, origins, faults }, form.error.as_ref())
+}
+
+pub async fn show(Extension((visit, _)): Asked) -> Response {
+    render(&visit, Form::default(), Vec::new())
+}
+
+pub async fn save(Extension((visit, form)): Asked) -> Response {
+    let fault = |(number, line): (_, &str)| Some(format!("Line {number}: {}.", line.parse::<OriginPattern>().err()?));
+    let faults: Vec<_> = form.lines("origins").filter_map(fault).take(MAX_FAULTS_SHOWN).collect();
+    if !faults.is_empty() {
+        let error = Error::new(Reason::InvalidRequest, "Nothing was saved: not every line is an origin.");
+        return render(&visit, form.failed(error), faults);
+    }
+    if !form.has("origins") {
+        return render(&visit, form.failed(Error::invalid("origins", "the field is missing")), faults);
+    }
+    let typed = form.clone();
+    let saved = visit.store().edit(move |all| {
+        typed.check_unchanged(&fingerprint(listing(&all.origins)))?;
+        all.origins.replace(&typed.lines("origins").map(|(_, line)| line).collect::<Vec<_>>())
+    });
+    match saved.await {
+        Ok(()) => done("settings/callback-origins", "saved"),
+        Err(error) => render(&visit, form.failed(error), faults),
+    }
+}

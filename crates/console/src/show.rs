@@ -1,0 +1,177 @@
+//! How values read on a page. Most are methods, since a template cannot tell a value from a reference to it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use askama::Template;
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use toolgate_engine::OriginSource;
+use toolgate_wire::json::Text;
+
+pub const SOURCES: [OriginSource; 3] =
+    [OriginSource::ToolDefinition, OriginSource::EnvironmentBinding, OriginSource::CallerSupplied];
+/// A page shows this much of one text, and links to the record for the rest.
+const MAX_SHOWN_BYTES: usize = 32 << 10;
+/// JSON that is no longer than this reads best as it was written.
+const ONE_LINE_BYTES: usize = 72;
+/// Deeper JSON is not indented further, so that the result grows in step with the text.
+const MAX_INDENT: usize = 16;
+
+pub trait Count {
+    /// `1,204,000`
+    fn grouped(&self) -> String;
+    /// Of milliseconds.
+    fn duration(&self) -> String;
+}
+
+impl<T: Copy + Into<u64>> Count for T {
+    fn grouped(&self) -> String {
+        let digits = (*self).into().to_string();
+        digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+    }
+
+    fn duration(&self) -> String {
+        match (*self).into() {
+            short @ ..1000 => format!("{short} ms"),
+            middling @ ..60_000 => format!("{:.2} s", middling as f64 / 1e3),
+            long => format!("{} min {} s", long / 60_000, long / 1000 % 60),
+        }
+    }
+}
+
+pub trait Money {
+    fn usd(&self) -> String;
+}
+
+impl Money for f64 {
+    /// Cents, with more digits for a small amount.
+    fn usd(&self) -> String {
+        if *self >= 9.9995 || *self <= 0.0 {
+            let cents = (self * 100.0).round() as u64;
+            return format!("${}.{:02}", (cents / 100).grouped(), cents % 100);
+        }
+        let digits = format!("{self:.*}", (2.0 - self.log10().floor()).clamp(3.0, 9.0) as usize);
+        format!("${:0<4}", digits.trim_end_matches('0'))
+    }
+}
+
+/// An unknown price never reads as zero.
+impl Money for Option<f64> {
+    fn usd(&self) -> String {
+        self.map_or_else(|| "unpriced".into(), |cost| cost.usd())
+    }
+}
+
+/// A message whose `quoted` parts are set as code.
+#[derive(Template)]
+#[template(path = "prose.html")]
+pub struct Prose<'a> {
+    parts: Vec<&'a str>,
+}
+
+impl<'a> Prose<'a> {
+    pub fn new(text: &'a str) -> Self {
+        let parts: Vec<_> = text.split('`').collect();
+        Self { parts: if parts.len() % 2 == 1 { parts } else { vec![text] } }
+    }
+}
+
+pub struct Excerpt {
+    pub text: String,
+    pub is_cut: bool,
+}
+
+pub trait Quote {
+    /// The start of it, indented if it is JSON.
+    fn excerpt(&self) -> Excerpt;
+}
+
+impl Quote for Text {
+    fn excerpt(&self) -> Excerpt {
+        let whole = self.decode();
+        let start = &whole[..whole.floor_char_boundary(MAX_SHOWN_BYTES)];
+        let text = if start.len() <= ONE_LINE_BYTES { start.to_owned() } else { indented(start) };
+        Excerpt { text, is_cut: start.len() < whole.len() }
+    }
+}
+
+/// JSON with a member on each line, or any other text as it is. Only white space changes: a round trip through a parser
+/// would round long numbers and drop repeated keys, and those may be the very fault that is being looked for.
+pub fn indented(text: &str) -> String {
+    if serde_json::from_str::<IgnoredAny>(text).is_err() {
+        return text.to_owned();
+    }
+    let (mut out, mut depth, mut in_string, mut escaped, mut previous) = (String::new(), 0, false, false, ' ');
+    for c in text.chars() {
+        if in_string {
+            (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
+        } else if c.is_whitespace() {
+            continue;
+        } else {
+            let (opened, closes) = (matches!(previous, '{' | '['), matches!(c, '}' | ']'));
+            depth = depth + usize::from(opened) - usize::from(closes);
+            if opened != closes || previous == ',' {
+                out.push('\n');
+                out.push_str(&"  ".repeat(depth.min(MAX_INDENT)));
+            } else if previous == ':' {
+                out.push(' ');
+            }
+            (in_string, previous) = (c == '"', c);
+        }
+        out.push(c);
+    }
+    out
+}
+
+/// A name or a number as the API writes it.
+pub fn word(value: &impl Serialize) -> String {
+    match serde_json::to_value(value).unwrap_or_default() {
+        Value::String(name) => name,
+        Value::Null => String::new(),
+        other => other.to_string(),
+    }
+}
+
+pub trait Named {
+    fn word(&self) -> String;
+}
+
+impl<T: Serialize> Named for T {
+    fn word(&self) -> String {
+        word(self)
+    }
+}
+
+/// For one segment of a path, or one value in a query.
+pub fn encoded(text: &str) -> String {
+    let Ok(encoded) = askama::filters::urlencode_strict(text);
+    encoded.to_string()
+}
+
+/// Tells whether something has changed. It is no secret and no proof.
+pub fn fingerprint(value: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:x}", hasher.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn indenting_changes_only_white_space() {
+        let json = r#"{"id":123456789012345678901234567890, "id":[ ],"s":["a\\","\", {b: "]}"#;
+        let expected = "{\n  \"id\": 123456789012345678901234567890,\n  \"id\": [],\n  \"s\": [\n    \"a\\\\\",\n    \"\\\", {b: \"\n  ]\n}";
+        assert_eq!(indented(json), expected);
+        assert_eq!(indented("{not json,}"), "{not json,}");
+    }
+
+    #[test]
+    fn small_costs_do_not_read_as_zero() {
+        let shown =
+            [None, Some(0.0), Some(0.0000042), Some(0.5), Some(0.012345), Some(1234.567)].map(|cost| cost.usd());
+        assert_eq!(shown, ["unpriced", "$0.00", "$0.0000042", "$0.50", "$0.0123", "$1,234.57"]);
+    }
+}

@@ -1,0 +1,172 @@
+"""The console in headless Chromium."""
+
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+
+CHROMIUM = shutil.which("chromium")
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+BADGES = ["tool definition", "environment binding", "caller-supplied origin"]
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
+
+
+class Echo(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(f"<b>{self.path}</b> with {'a' if self.headers['X-Tool-Token'] else 'no'} token".encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def origins():
+    """Those of the caller's app and of a vendor."""
+    servers = [ThreadingHTTPServer(("127.0.0.1", 0), Echo) for _ in range(2)]
+    for server in servers:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+    yield [f"http://127.0.0.1:{server.server_port}" for server in servers]
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=20_000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
+
+
+@pytest.fixture
+def page(browser, gateway):
+    """Signed in. An error in the browser's console, such as a breach of the policy, fails the test."""
+    errors = []
+    page = browser.new_page(base_url=gateway.url)
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto("/")
+    page.get_by_label("Admin key").fill(gateway.key)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
+    yield page
+    page.close()
+    assert errors == []
+
+
+def test_a_flow_run_from_the_playground_shows_who_answered(page, gateway, origins):
+    app, vendor = origins
+    tools = {
+        "rates": {"webUrl": f"{vendor}/rates"},
+        "stock": {"webUrl": "/stock", "environmentOverrides": {"staging": {"webUrl": f"{vendor}/stock"}}},
+        "search": {"webUrl": "/search?shop=[[shop]]"},
+    }
+    for name, tool in tools.items():
+        gateway.api("PUT", f"/tools/{name}", tool)
+
+    page.get_by_role("link", name="Settings").click()
+    page.get_by_label("Callback origins, one a line").fill(app)
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("status")).to_have_text("Saved.")
+
+    page.goto("/console/new/flow")
+    page.locator("[name=name]").fill("quote")
+    for field, value in {"model": "builtin/probe", "template": "Quote [[item]].", "tools": ", ".join(tools)}.items():
+        page.locator(f'[name="templates[0].{field}"]').fill(value)
+    page.get_by_role("button", name="Create flow").click()
+    page.get_by_role("link", name="Try").click()
+
+    page.get_by_label("item").fill("trail shoes")
+    page.get_by_label("shop").fill("north")
+    page.get_by_label("Environment").select_option("staging")
+    page.get_by_label("Callback origin").fill(app)
+    page.get_by_label("Callback token").fill("the-token-of-the-app")
+    page.get_by_role("button", name="Run", exact=True).click()
+    events = page.get_by_role("log")
+    expect(events).to_contain_text("Succeeded")
+    expect(events).to_contain_text("search answered: <b>/search?shop=north</b> with a token")
+    expect(events.locator(".badge")).to_have_text(BADGES)
+
+    events.get_by_role("link").click()
+    expect(page.get_by_role("heading", name="Timeline")).to_be_visible()
+    expect(page.locator(".badge")).to_have_text(BADGES)
+    expect(page.locator(".endpoint")).to_have_text([f"{vendor}/rates", f"{vendor}/stock", f"{app}/search?shop=north"])
+
+    page.goto("/console/tools/stock")
+    expect(page.locator("#preview")).to_contain_text("Nobody.")
+    page.locator("[name=environment]").select_option("staging")
+    expect(page.locator("#preview")).to_contain_text("environment binding")
+
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("Admin key")).to_be_visible()
+    assert page.context.cookies() == []
+
+
+def test_the_list_updates_by_itself_and_works_by_keyboard(page, gateway):
+    run = gateway.api("POST", "/generate", {"model": "builtin/probe", "messages": [{"type": "user", "value": "Hi"}]})
+    expect(page.locator(f"#{run['id']}")).to_be_visible()
+    page.keyboard.press("j")
+    page.keyboard.press("Enter")
+    expect(page).to_have_url(f"/console/runs/{run['id']}")
+
+
+def test_the_playground_streams_a_model(page):
+    page.goto("/console/playground?model=anthropic/claude-sonnet-5")
+    page.get_by_label("Message").fill("Hello")
+    page.keyboard.press("Control+Enter")
+    expect(page.get_by_role("log")).to_contain_text("Succeeded")
+    expect(page.get_by_role("log").locator("pre").last).not_to_be_empty()
+
+
+def test_saving_an_untouched_form_changes_nothing(page, gateway):
+    schema = {"type": "object", "properties": {"z": {"const": 2**70}, "a": {"type": "string"}}}
+    tool = {
+        "description": "\n  Two\nlines ",
+        "parameters": schema,
+        "webUrl": "/orders",
+        "method": "POST",
+        "headers": {"X-Key": "secret-one"},
+        "secretQuery": {"key": "secret-two"},
+        "publicHeaders": {"X-Link": "a: b"},
+        "callbackTokenHeader": "X-Token",
+        "timeoutMs": 500,
+        "environmentOverrides": {
+            "staging": {"headers": {}},
+            "production": {"webUrl": "/v2/orders", "secretQuery": {"key": "secret-three"}},
+        },
+    }
+    main = {
+        "name": "main",
+        "model": "builtin/probe",
+        "fallbacks": ["anthropic/claude-sonnet-5", "builtin/probe"],
+        "systemPrompt": "\n</textarea>\n",
+        "template": "[[tone]]\n\nGo. ",
+        "tools": ["orders"],
+        "responseSchema": schema,
+        "parameters": {"temperature": 0.3, "stop": ["\n"], "toolUse": {"type": "any"}},
+        "onToolFailure": "continue",
+        "maxToolCalls": 2,
+    }
+    flow = {"title": "Order", "entrypoint": "main", "templates": [{"name": "tone", "template": "Be kind."}, main]}
+    for path, editor, body in [("/tools/orders", "", tool), ("/flows/order", "/edit", flow)]:
+        gateway.api("PUT", path, body)
+        before = json.dumps(gateway.api("GET", path))
+        page.goto(f"/console{path}{editor}")
+        page.get_by_role("button", name="Save").click()
+        expect(page.get_by_role("status")).to_have_text("Saved.")
+        assert json.dumps(gateway.api("GET", path)) == before
