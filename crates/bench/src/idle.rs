@@ -28,8 +28,8 @@ pub struct Options {
     data_dir: Option<PathBuf>,
 }
 
-struct Sample {
-    start_ms: f64,
+pub struct Sample {
+    pub start_ms: f64,
     memory: f64,
     peak_memory: f64,
 }
@@ -53,7 +53,7 @@ pub async fn run(rig: &Rig, options: Options) -> Result<()> {
 }
 
 /// Reads the log through a pipe, since polling a file as [`Rig::start`] does is too coarse for a few milliseconds.
-async fn start(rig: &Rig, data_dir: &Path) -> Result<Sample> {
+pub async fn start(rig: &Rig, data_dir: &Path) -> Result<Sample> {
     let mut command = Command::new(rig.binary());
     command.args(["serve", "--listen", "127.0.0.1:0", "--data-dir"]).arg(data_dir);
     command.env_clear().env("TOOLGATE_ADMIN_KEY", ADMIN_KEY).stderr(Stdio::piped()).kill_on_drop(true);

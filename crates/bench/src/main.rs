@@ -2,6 +2,7 @@
 //!
 //! `scripts/bench.sh` builds and runs it; `docs/performance.md` has the method. Linux only.
 
+mod console;
 mod idle;
 mod process;
 mod requests;
@@ -35,6 +36,8 @@ enum Workload {
     Latency(requests::Options),
     /// Start-up time and idle memory
     Idle(idle::Options),
+    /// The console's pages, and the start-up, with many runs stored
+    Console(console::Options),
 }
 
 async fn run(cli: Cli) -> Result<()> {
@@ -43,6 +46,7 @@ async fn run(cli: Cli) -> Result<()> {
         Workload::Cpu(options) => requests::cpu(&rig, options).await,
         Workload::Latency(options) => requests::latency(&rig, options).await,
         Workload::Idle(options) => idle::run(&rig, options).await,
+        Workload::Console(options) => console::run(&rig, options).await,
     }
 }
 
