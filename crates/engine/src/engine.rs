@@ -11,11 +11,12 @@ use url::Url;
 use crate::definitions::Definitions;
 use crate::providers::{ProviderSetupError, Providers};
 use crate::session::Session;
-use crate::{Caller, Journal, Limits, Listener, Run, RunId, RunRequest};
+use crate::{Caller, Files, Journal, Limits, Listener, Run, RunId, RunRequest};
 
 pub struct EngineOptions {
     pub catalog: Catalog,
     pub limits: Limits,
+    pub files: Files,
     /// Where tools and files may be.
     pub egress: Policy,
     /// For providers only.
@@ -25,6 +26,7 @@ pub struct EngineOptions {
 pub struct Engine {
     pub catalog: Catalog,
     pub limits: Limits,
+    pub files: Files,
     pub(crate) providers: Providers,
     pub(crate) guarded: Guarded,
     pub(crate) journal: Arc<dyn Journal>,
@@ -42,13 +44,13 @@ pub struct Context {
 impl Engine {
     /// `env` reads the variables that hold the providers' credentials.
     pub fn new(
-        EngineOptions { catalog, limits, egress, proxy }: EngineOptions,
+        EngineOptions { catalog, limits, files, egress, proxy }: EngineOptions,
         journal: Arc<dyn Journal>,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderSetupError> {
         let connect_timeout = Duration::from_millis(limits.connect_timeout_ms);
         let providers = Providers::new(&catalog, Trusted::new(TrustedOptions { connect_timeout, proxy }), env)?;
-        Ok(Self { catalog, limits, providers, guarded: Guarded::new(egress, connect_timeout), journal })
+        Ok(Self { catalog, limits, files, providers, guarded: Guarded::new(egress, connect_timeout), journal })
     }
 
     /// Runs a request to its end and commits its record. A failure is in the record's `error`.

@@ -18,6 +18,7 @@ mod session;
 mod tools;
 mod validator;
 
+pub use documents::{FileSettings, Files};
 pub use engine::{Context, Engine, EngineOptions};
 pub use events::{Event, Listener};
 pub use journal::Journal;

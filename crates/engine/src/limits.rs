@@ -14,6 +14,8 @@ pub struct Limits {
     pub url_files: usize,
     pub tool_response_bytes: usize,
     pub file_bytes: usize,
+    /// All the files that one run fetches, and all that it gives a model once they are converted.
+    pub run_file_bytes: usize,
     /// For a tool that sets no `timeoutMs`.
     pub tool_timeout_ms: u64,
     pub calls_per_turn: usize,
@@ -41,6 +43,7 @@ impl Default for Limits {
             url_files: 20,
             tool_response_bytes: 1 << 20,
             file_bytes: 20 << 20,
+            run_file_bytes: 128 << 20,
             tool_timeout_ms: 30_000,
             calls_per_turn: 64,
             tool_rounds: 16,

@@ -10,6 +10,7 @@ const MIN_SECRET_BYTES: usize = 8;
 const MASKED: &str = "[redacted]";
 
 /// It holds secrets, so it has no `Debug`.
+#[derive(Clone)]
 pub(crate) struct Mask {
     /// Longest first, so that a secret that holds another goes whole.
     spellings: Vec<String>,

@@ -47,6 +47,9 @@ pub fn convert(html: &str, notes: &mut Tally) -> Result<String, Error> {
         .add_handler(vec!["iframe", "object", "embed", "video", "audio"], left_out(NoteKind::EmbeddedObject))
         .add_handler(vec!["del", "s", "strike"], wrapped("~~", "~~"))
         .add_handler(vec!["sup"], wrapped("^", ""))
+        .add_handler(vec!["input", "select"], |handlers: &dyn Handlers, element: &Element| {
+            Some(format!(" [{}] ", answer(handlers, element)?).into())
+        })
         .add_handler(vec!["table"], move |handlers: &dyn Handlers, element: &Element| {
             match table(handlers, element.node) {
                 Ok(table) => Some(format!("\n\n{table}\n\n").into()),
@@ -69,6 +72,36 @@ fn wrapped(open: &'static str, close: &'static str) -> impl Fn(&dyn Handlers, &E
     move |handlers, element| {
         let content = handlers.walk_children_content(element.node, element.context);
         Some(if content.trim().is_empty() { content } else { format!("{open}{content}{close}") }.into())
+    }
+}
+
+/// What a form control shows. A list shows its chosen options, since all of them would read as if all were chosen.
+fn answer(handlers: &dyn Handlers, element: &Element) -> Option<String> {
+    let control = element.node;
+    if control.tag_name() == Some("select") {
+        let mut options = Vec::new();
+        collect_options(handlers, control, &mut options);
+        let chosen: Vec<_> = options.iter().filter(|(selected, _)| *selected).map(|(_, text)| text.as_str()).collect();
+        let by_default = options.first().filter(|_| chosen.is_empty() && control.attr("multiple").is_none());
+        return Some(by_default.map_or_else(|| chosen.join(", "), |(_, first)| first.clone()));
+    }
+    match control.attr("type").as_deref().unwrap_or_default().to_ascii_lowercase().as_str() {
+        "hidden" | "password" => None,
+        "checkbox" | "radio" => Some(if control.attr("checked").is_some() { "x" } else { " " }.to_owned()),
+        _ => control.attr("value").map(|value| markdown::one_line(&value)).filter(|value| !value.is_empty()),
+    }
+}
+
+fn collect_options(handlers: &dyn Handlers, parent: &Node, options: &mut Vec<(bool, String)>) {
+    for child in parent.children().iter() {
+        match child.tag_name() {
+            Some("optgroup") => collect_options(handlers, &child, options),
+            Some("option") => {
+                let text = markdown::one_line(&handlers.walk_children_content(&child, Context::BLOCK));
+                options.push((child.attr("selected").is_some(), text));
+            }
+            _ => {}
+        }
     }
 }
 

@@ -24,3 +24,4 @@ pub use identify::identify;
 pub use job::{Extracted, Facts, Image, ImageLimits, Job, Output, Task, UnreadPage, run};
 pub use note::{Note, NoteKind};
 pub use processor::Processor;
+pub use text::decode_text;

@@ -1,11 +1,18 @@
 //! Bytes to text. The encoding is stated or it is UTF-8: a guess could garble the text unnoticed.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8};
 
 use crate::{Error, FileType, Format};
 
 /// Decodes a text file, with `\n` for every line ending.
 pub fn decode(bytes: &[u8], file: &FileType) -> Result<String, Error> {
+    Ok(decode_text(bytes, file)?.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Decodes text as it was written. Nothing is parsed, so it is safe to call anywhere.
+pub fn decode_text<'a>(bytes: &'a [u8], file: &FileType) -> Result<Cow<'a, str>, Error> {
     let (encoding, mark) = match Encoding::for_bom(bytes) {
         Some(marked) => marked,
         None => (stated_encoding(bytes, file)?, 0),
@@ -16,7 +23,7 @@ pub fn decode(bytes: &[u8], file: &FileType) -> Result<String, Error> {
     if text.contains('\0') {
         return Err(Error::Encoding("it holds NUL bytes, like binary data or UTF-16 with no byte-order mark".into()));
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(text)
 }
 
 fn stated_encoding(bytes: &[u8], file: &FileType) -> Result<&'static Encoding, Error> {

@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Job, Output, run};
 
+/// The argument that makes the gateway's own binary call [`main`].
+pub const SUBCOMMAND: &str = "file-worker";
+
 /// The kernel counts writable mappings, and mimalloc maps a writable gigabyte before `main` unless told not to. That
 /// gigabyte would stay usable under any smaller cap.
 pub const ENVIRONMENT: [(&str, &str); 1] = [("MIMALLOC_ARENA_EAGER_COMMIT", "0")];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolgate_egress::Policy;
-use toolgate_engine::{Caller, Context, Engine, EngineOptions, Listener, Run, RunId, RunRequest, Status};
+use toolgate_engine::{Caller, Context, Engine, EngineOptions, Files, Listener, Run, RunId, RunRequest, Status};
 use toolgate_store::Store;
 use toolgate_wire::catalog::{Catalog, CatalogConfig};
 
@@ -23,10 +23,12 @@ pub struct App {
 
 impl App {
     pub fn new(config: Config, store: Store, dev: bool) -> Result<Arc<Self>, Fatal> {
-        let Config { providers, models, aliases, egress, limits, .. } = config;
+        let Config { providers, models, aliases, egress, limits, files, .. } = config;
         let in_flight = BytesInFlight::new(limits.bytes_in_flight);
+        let catalog = Catalog::new(&CatalogConfig { providers, models, aliases }, &variable)?;
         let options = EngineOptions {
-            catalog: Catalog::new(&CatalogConfig { providers, models, aliases }, &variable)?,
+            files: Files::new(&files, &catalog)?,
+            catalog,
             limits,
             egress: Policy { dev, allow: egress.allow.into_iter().map(|range| range.0).collect() },
             proxy: egress.proxy,

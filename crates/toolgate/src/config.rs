@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use ipnet::IpNet;
 use serde::Deserialize;
-use toolgate_engine::Limits;
+use toolgate_engine::{FileSettings, Limits};
 use toolgate_store::LogSettings;
 use toolgate_wire::catalog::{Alias, ModelConfig, ProviderConfig};
 use url::Url;
@@ -18,6 +18,7 @@ pub struct Config {
     pub aliases: BTreeMap<String, Alias>,
     pub egress: Egress,
     pub limits: Limits,
+    pub files: FileSettings,
     pub log: LogSettings,
 }
 

@@ -12,7 +12,7 @@ use toolgate_wire::{Error, Prompt, Reason, ToolUse};
 use crate::definitions::ToolDefinition;
 use crate::request::check_settings;
 use crate::validator::Validator;
-use crate::{Context, Engine, Generate, Limits, Run, RunOptions, RunRequest, Task, Variables};
+use crate::{Context, Engine, Generate, Key, Limits, Run, RunOptions, RunRequest, Task, Variables};
 
 const MAX_FALLBACKS: usize = 16;
 const MAX_TAGS: usize = 64;
@@ -55,6 +55,7 @@ impl Job {
             Task::Flow(asked) => flow::expand(asked, context, &mut options, template_values, limits, run)?,
         };
         check_size(&prompt, server_tools.len(), limits)?;
+        crate::documents::inline_data_urls(&mut prompt.messages);
         crate::session::record_input(run, &prompt, is_flow);
 
         let models = resolve_models(engine, context, &model, &fallbacks)?;
@@ -71,13 +72,7 @@ impl Job {
         check_prompt(&prompt)?;
         for model in &models {
             toolgate_wire::check_abilities(&prompt, model)?;
-            if model.price.is_none() && (options.max_cost_usd.is_some() || key.grant.budget_usd.is_some()) {
-                let message = format!(
-                    "{} has no known price, so spending on it cannot be limited. Set its `price` in the config.",
-                    model.id
-                );
-                return Err(Error::new(Reason::PriceUnknown, message));
-            }
+            check_price(model, &options, key)?;
         }
         let answer_schema = prompt.response_schema.as_ref().map(Validator::of).transpose();
         let answer_schema = answer_schema.map_err(|problem| Error::invalid("responseSchema", problem))?;
@@ -111,6 +106,17 @@ fn resolve_models(
         }
     }
     Ok(models)
+}
+
+pub(crate) fn check_price(model: &Model, options: &RunOptions, key: &Key) -> Result<(), Error> {
+    if model.price.is_none() && (options.max_cost_usd.is_some() || key.grant.budget_usd.is_some()) {
+        let message = format!(
+            "{} has no known price, so spending on it cannot be limited. Set its `price` in the config.",
+            model.id
+        );
+        return Err(Error::new(Reason::PriceUnknown, message));
+    }
+    Ok(())
 }
 
 fn check_options(options: &RunOptions) -> Result<(), Error> {

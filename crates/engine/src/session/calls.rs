@@ -48,7 +48,18 @@ impl Session<'_> {
         // Nothing cuts this short, not even the caller's leaving: a call that was placed has its outcome recorded.
         let mut placed: FuturesUnordered<_> = placed.collect();
         let mut results = vec![None; calls.len()];
+        let mut with_files = Vec::new();
         while let Some((position, mut outcome, milliseconds)) = placed.next().await {
+            if !outcome.documents.is_empty() {
+                with_files.push((position, outcome, milliseconds));
+                continue;
+            }
+            self.record(first + position, &mut outcome, milliseconds);
+            results[position] = Some(outcome.into_message(&calls[position]));
+        }
+        // Reading a file takes a while, in which the calls still under way would not be served.
+        for (position, mut outcome, milliseconds) in with_files {
+            Box::pin(self.admit_files(&mut outcome)).await;
             self.record(first + position, &mut outcome, milliseconds);
             results[position] = Some(outcome.into_message(&calls[position]));
         }

@@ -3,11 +3,12 @@
 use toolgate_wire::json::Text;
 use toolgate_wire::{Message, Part, Prompt};
 
-use crate::{Run, documents};
+use crate::Run;
 
 const MAX_INPUT_BYTES: usize = 256 << 10;
 
 /// Keeps what is new since the model last spoke, so that the log of a long conversation grows in step with it.
+/// Files are still whole afterwards, and are counted as the digests that they become.
 pub(crate) fn record_input(run: &mut Run, prompt: &Prompt, is_flow: bool) {
     let mut room = MAX_INPUT_BYTES;
     // A flow's prompt was made here, so the caller has no other way to see it.
@@ -20,8 +21,7 @@ pub(crate) fn record_input(run: &mut Run, prompt: &Prompt, is_flow: bool) {
     let last_turn = prompt.messages.iter().rposition(Message::is_from_model);
     let opening = prompt.messages.first().filter(|first| is_flow && last_turn.is_some() && !first.is_from_model());
     for message in opening.into_iter().chain(&prompt.messages[last_turn.map_or(0, |position| position + 1)..]) {
-        let mut kept = message.clone();
-        documents::keep_digests(&mut kept);
+        let kept = message.clone();
         let size =
             kept.text_size() + kept.documents().iter().map(|document| document.label().len() + 192).sum::<usize>();
         let Some(left) = room.checked_sub(size) else {

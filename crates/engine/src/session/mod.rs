@@ -9,10 +9,12 @@ mod attempt;
 mod calls;
 mod checks;
 mod clock;
+mod files;
 mod input;
 mod rounds;
 mod status;
 mod turn;
+mod vision;
 
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock};
@@ -26,6 +28,7 @@ use toolgate_wire::{Error, Reason, Usage};
 
 pub(crate) use self::clock::Clock;
 pub(crate) use self::input::record_input;
+use crate::documents::RunFiles;
 use crate::job::Job;
 use crate::mask::Mask;
 use crate::{Context, Engine, Event, Listener, Run, RunRequest, Status, Variables};
@@ -51,6 +54,7 @@ pub(crate) struct Scope<'a> {
     pub job: Job,
     pub clock: Clock<'a>,
     pub lineage: Option<Lineage>,
+    pub files: &'a RunFiles,
     descendants: OnceLock<Arc<AtomicU32>>,
     mask: OnceLock<Mask>,
 }
@@ -91,7 +95,10 @@ impl Session<'_> {
             return failed(run, refusal);
         }
         let template_values = lineage.as_ref().map(|lineage| &lineage.template_values);
-        let outcome = match Job::prepare(engine, &context, request, template_values, &mut run) {
+        let prepared = Job::prepare(engine, &context, request, template_values, &mut run);
+        let files = RunFiles::default();
+        files.digest_input(&mut run.input).await;
+        let outcome = match prepared {
             Ok((job, prompt)) => {
                 let scope = Scope {
                     engine,
@@ -99,6 +106,7 @@ impl Session<'_> {
                     job,
                     clock,
                     lineage,
+                    files: &files,
                     descendants: OnceLock::new(),
                     mask: OnceLock::new(),
                 };
@@ -121,7 +129,7 @@ impl Session<'_> {
             Ok(status) => Run { status, ..run },
             Err(error) => failed(run, error),
         };
-        match save(engine, &run).await {
+        match save(engine, &files, &run).await {
             Ok(()) => run,
             Err(unrecorded) => failed(run, unrecorded),
         }
@@ -150,7 +158,7 @@ impl Session<'_> {
     fn save(&mut self) -> BoxFuture<'static, Result<(), Error>> {
         self.pending_due = None;
         self.run.milliseconds = self.scope.clock.elapsed_ms();
-        save(self.scope.engine, self.run)
+        save(self.scope.engine, self.scope.files, self.run)
     }
 
     /// Waits for `work`, but only until `patience` or the run's time is over, or the caller has left.
@@ -197,11 +205,11 @@ fn failed(run: Run, error: Error) -> Run {
 }
 
 /// The reply holds the files that tools returned; the log holds only their digests.
-fn save(engine: &Engine, run: &Run) -> BoxFuture<'static, Result<(), Error>> {
+fn save(engine: &Engine, files: &RunFiles, run: &Run) -> BoxFuture<'static, Result<(), Error>> {
     if run.messages.iter().all(|message| message.documents().is_empty()) {
         return engine.journal.save(run);
     }
     let mut logged = run.clone();
-    logged.messages.iter_mut().for_each(crate::documents::keep_digests);
+    logged.messages.iter_mut().for_each(|message| files.keep_digests(message));
     engine.journal.save(&logged)
 }

@@ -5,13 +5,13 @@ use toolgate_wire::{Call, Error, FinishReason, Message, Prompt, Reason, ToolUse}
 
 use super::Session;
 use crate::tools::Outcome;
-use crate::{Event, OnToolFailure, documents};
+use crate::{Event, OnToolFailure};
 
 impl Session<'_> {
     pub(super) async fn rounds(&mut self, mut prompt: Prompt) -> Result<(), Error> {
         let job = &self.scope.job;
         // A file that the first model cannot have is the request's fault, and is said before any stream opens.
-        documents::fit(self.scope, &prompt, &job.models[0], self.run).await?;
+        self.fit_files(&prompt, &job.models[0]).await?;
         if let Some(listener) = &mut self.listener {
             listener.event(Event::Started(self.run));
         }

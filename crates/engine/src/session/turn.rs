@@ -7,7 +7,7 @@ use toolgate_wire::reply::{Delta, ModelTurn};
 use toolgate_wire::{Ask, Checks, Error, FinishReason, Message, Part, Prompt, Reason, Resume, ToolUse};
 
 use super::{Session, checks};
-use crate::{Event, documents};
+use crate::Event;
 
 /// How often a provider may pause one turn before it counts as cut off.
 const MAX_RESUMES: usize = 8;
@@ -16,12 +16,21 @@ impl Session<'_> {
     pub(super) async fn turn(&mut self, prompt: &Prompt) -> Result<(Vec<Message>, FinishReason), Error> {
         self.turn_is_out = false;
         let models = &self.scope.job.models;
+        let mut outage: Option<Error> = None;
         loop {
             let model = &models[self.model];
-            let fitted = documents::fit(self.scope, prompt, model, self.run).await?;
-            let error = match self.checked_turn(fitted, model).await {
-                Ok(turn) => return Ok((turn.messages, turn.finish)),
-                Err(error) => error,
+            let error = match (self.fit_files(prompt, model).await, outage.take()) {
+                (Ok(fitted), _) => match self.checked_turn(fitted, model).await {
+                    Ok(turn) => return Ok((turn.messages, turn.finish)),
+                    Err(error) => error,
+                },
+                // A fallback that cannot have the files is passed over, and the fault is still the outage.
+                (Err(unfit), Some(outage))
+                    if matches!(unfit.reason, Reason::FileUnsupported | Reason::FileUnreadable) =>
+                {
+                    Error { message: format!("{outage} {} could not take over. {unfit}", model.id), ..outage }
+                }
+                (Err(error), _) => return Err(error),
             };
             let is_outage = error.reason.is_transient() || error.reason == Reason::ProviderQuotaExhausted;
             let Some(next) = models.get(self.model + 1).filter(|_| is_outage && !self.turn_is_out) else {
@@ -30,6 +39,7 @@ impl Session<'_> {
             self.run.warnings.add("fallback_used", format!("{} took over. {}", next.id, error.message));
             self.run.model = Some((&**next).into());
             self.model += 1;
+            outage = Some(error);
         }
     }
 

@@ -1,5 +1,6 @@
 //! Places a call to an HTTP endpoint.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,8 +12,9 @@ use toolgate_wire::Failure;
 
 use super::outcome::failure;
 use super::{Outcome, ToolRequest};
+use crate::Limits;
 use crate::definitions::Method;
-use crate::documents;
+use crate::documents::response;
 use crate::mask::Mask;
 use crate::session::Scope;
 
@@ -54,15 +56,12 @@ async fn exchange(scope: &Scope<'_>, tool: &ToolRequest, mask: &Mask) -> Outcome
     };
 
     let limits = &scope.engine.limits;
-    let is_file = head.status.is_success() && documents::is_file(&head.headers);
-    let outcome = match body.bytes(if is_file { limits.file_bytes } else { limits.tool_response_bytes }).await {
+    let may_be_file = head.status.is_success() && response::may_be_file(&head.headers);
+    let limit = limits.tool_response_bytes.max(if may_be_file { limits.file_bytes } else { 0 });
+    let outcome = match body.bytes(limit).await {
         body if !head.status.is_success() => refused(head.status, &body.unwrap_or_default(), mask),
-        Ok(body) => answered(&head, body, is_file, mask),
-        Err(BodyError::TooLarge { limit }) => Outcome::failed(
-            502,
-            "response_too_large",
-            format!("The tool's response is larger than the limit of {limit} bytes."),
-        ),
+        Ok(body) => answered(&head, tool.uri.path(), body, limits).await,
+        Err(BodyError::TooLarge { limit }) => too_large(limit),
         Err(broken) => {
             lost(tool.method, 502, "connection_failed", format!("The tool's response broke off: {broken}.")).into()
         }
@@ -70,23 +69,30 @@ async fn exchange(scope: &Scope<'_>, tool: &ToolRequest, mask: &Mask) -> Outcome
     Outcome { http_status: Some(head.status.as_u16()), ..outcome }
 }
 
-fn answered(head: &Parts, body: Bytes, is_file: bool, mask: &Mask) -> Outcome {
-    if is_file && mask.finds(&body) {
-        let outcome =
-            Outcome::failed(502, "secret_in_file", "The tool returned a file that holds a secret, so it was withheld.");
-        return Outcome { redacted: true, ..outcome };
+async fn answered(head: &Parts, path: &str, body: Bytes, limits: &Limits) -> Outcome {
+    let unreadable = |cause: &dyn Display| {
+        Outcome::failed(502, "response_unreadable", format!("The tool's response cannot be read: {cause}."))
+    };
+    match response::text_type(&head.headers, path, &body) {
+        Some(_) if body.len() > limits.tool_response_bytes => too_large(limits.tool_response_bytes),
+        Some(file) => match toolgate_files::decode_text(&body, &file) {
+            Ok(content) => Outcome { content: content.into_owned(), ..Outcome::default() },
+            Err(cause) => unreadable(&cause),
+        },
+        None if body.len() > limits.file_bytes => too_large(limits.file_bytes),
+        None => match response::document(&head.headers, path, body).await {
+            Ok(document) => Outcome { documents: vec![document], ..Outcome::default() },
+            Err(cause) => unreadable(&cause),
+        },
     }
-    if is_file {
-        return Outcome { documents: vec![documents::from_response(&head.headers, &body)], ..Outcome::default() };
-    }
-    match String::from_utf8(body.into()) {
-        Ok(content) => Outcome { content, ..Outcome::default() },
-        Err(_) => Outcome::failed(
-            502,
-            "response_unreadable",
-            "The tool's response is not UTF-8 text, nor a known kind of file.",
-        ),
-    }
+}
+
+fn too_large(limit: usize) -> Outcome {
+    Outcome::failed(
+        502,
+        "response_too_large",
+        format!("The tool's response is larger than the limit of {limit} bytes."),
+    )
 }
 
 fn refused(status: StatusCode, body: &[u8], mask: &Mask) -> Outcome {

@@ -18,7 +18,7 @@ use toolgate_wire::{Call, Warnings};
 pub(crate) use self::agent::Allowance;
 use self::arguments::Arguments;
 pub(crate) use self::arguments::INVALID_ARGUMENTS;
-pub(crate) use self::outcome::Outcome;
+pub(crate) use self::outcome::{Outcome, failure};
 pub(crate) use self::placeholders::COMPONENT;
 use self::request::ToolRequest;
 pub use self::target::{Target, TargetError};

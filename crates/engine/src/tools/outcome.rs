@@ -16,7 +16,7 @@ pub(crate) struct Outcome {
     pub child: Option<Box<Run>>,
 }
 
-pub(super) fn failure(code: u16, reason: &str, message: impl Into<String>) -> Failure {
+pub(crate) fn failure(code: u16, reason: &str, message: impl Into<String>) -> Failure {
     Failure { success: false, code: Some(code.into()), reason: Some(reason.to_owned()), message: message.into() }
 }
 

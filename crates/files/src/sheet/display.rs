@@ -14,21 +14,23 @@ pub struct Formats {
 
 struct Style {
     format: NumberFormat,
-    /// A time with no fractions of a second.
-    is_clock: bool,
+    /// For a time: into how many steps its last digit divides a day.
+    ticks_a_day: Option<f64>,
 }
 
 impl Style {
     fn parse(code: &str) -> Option<Self> {
         let format = NumberFormat::parse(code).ok()?;
-        Some(Self { is_clock: format.is_date_format() && code.contains(':') && !code.contains(".0"), format })
+        let decimals = code.split_once(".0").map_or(0, |(_, rest)| 1 + rest.bytes().take_while(|b| *b == b'0').count());
+        let is_time = format.is_date_format() && (code.contains(':') || decimals > 0);
+        Some(Self { ticks_a_day: is_time.then(|| SECONDS_A_DAY * 10f64.powi(decimals.min(3) as i32)), format })
     }
 
     /// Mends the library's rounding, which differs from Excel's in three ways.
     fn show(&self, number: f64, options: &FormatOptions) -> Option<String> {
-        let rounded = if self.is_clock {
-            // A moment before midnight would show as 00:00 of the day that is ending.
-            (number * SECONDS_A_DAY).round() / SECONDS_A_DAY
+        let rounded = if let Some(ticks) = self.ticks_a_day {
+            // Its rounding does not carry: a moment before midnight would show as 00:00 of the day that is ending.
+            (number * ticks).round() / ticks
         } else if number.fract() != 0.0 && number.abs() < 1e12 {
             // 0.285 is stored as a hair less, yet shows as 0.29.
             number.abs().next_up().next_up().copysign(number)
@@ -95,6 +97,9 @@ mod tests {
             (164, Some("$#,##0.00"), -0.001, "$0.00"),
             (164, Some("0"), 999_999_999_999_999.0, "999999999999999"),
             (164, Some("yyyy-mm-dd hh:mm:ss"), 45_351.999_999_99, "2024-03-01 00:00:00"),
+            (164, Some("mm:ss.0"), 59.97 / SECONDS_A_DAY, "01:00.0"),
+            (164, Some("mm:ss.0"), 59.94 / SECONDS_A_DAY, "00:59.9"),
+            (164, Some("h:mm:ss.00"), 45_351.0 + 3599.998 / SECONDS_A_DAY, "1:00:00.00"),
             (14, Some("mm-dd-yy"), 45_293.0, "2024-01-02"),
             (10, None, -0.125, "-12.50%"),
             (0, None, 0.1 + 0.2, "0.3"),

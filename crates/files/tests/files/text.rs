@@ -55,6 +55,14 @@ fn a_table_inside_a_layout_table_stays_a_table() {
 }
 
 #[test]
+fn a_form_shows_its_answers() {
+    let form = "<p>Name <input value=Ada><input type=hidden value=token> Paid <input type=checkbox checked> Size \
+        <select><option>Small<optgroup><option selected>Large</select> <textarea>Ring twice</textarea>";
+    let words = text("a.html", form).split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(words, "Name [Ada] Paid [x] Size [Large] Ring twice");
+}
+
+#[test]
 fn absurd_nesting_is_refused() {
     assert_fails(extract("a.html", "<div>".repeat(1000).as_bytes()), "nest");
 }

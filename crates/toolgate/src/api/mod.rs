@@ -11,6 +11,7 @@ mod models;
 pub mod native;
 mod openapi;
 mod origins;
+mod processors;
 mod routes;
 pub mod runs;
 pub mod tools;
@@ -43,6 +44,7 @@ fn routes() -> Routes {
 
         .post("/api/v1/generate", generate::generate, "Continue a conversation").runs::<GenerateBody, Reply>()
         .get("/api/v1/models", models::list, "List the models that the key can use")
+        .get("/api/v1/processors", processors::list, "List the processors that convert files")
 
         .get("/api/v1/tools", tools::list, "List the stored tools")
         .post("/api/v1/tools", tools::create, "Create a tool")

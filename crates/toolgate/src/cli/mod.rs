@@ -24,12 +24,16 @@ enum Command {
     Serve(serve::Serve),
     /// Run a flow against a sample app on loopback, and show who answered each call
     Demo(demo::Demo),
+    /// Parse one file for the gateway that started this process
+    #[command(name = toolgate_files::worker::SUBCOMMAND, hide = true)]
+    FileWorker,
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(serve) => block_on(serve.run()),
         Command::Demo(demo) => block_on(demo.run()),
+        Command::FileWorker => return toolgate_files::worker::main(),
     };
     outcome.map_or_else(
         |error| {

@@ -241,9 +241,14 @@ pub struct FileLimits {
     pub max_document_bytes: Option<usize>,
     /// In pixels.
     pub max_image_side: Option<u32>,
+    /// In a request with more images than this, each is held to `max_side_of_many_images`.
+    pub many_images: Option<usize>,
+    pub max_side_of_many_images: Option<u32>,
+    /// Of all the PDFs in a request.
     pub max_pdf_pages: Option<u32>,
-    /// In a request, or on Bedrock in a message.
+    /// In a request, unless `counted_by_turn`.
     pub max_images: Option<usize>,
     /// Counted as images are.
     pub max_documents: Option<usize>,
+    pub counted_by_turn: bool,
 }
