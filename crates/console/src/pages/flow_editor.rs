@@ -8,7 +8,7 @@ use toolgate_engine::definitions::{FlowDefinition, FlowTemplate};
 use toolgate_wire::Error;
 
 use crate::form::Form;
-use crate::show::{encoded, word};
+use crate::show::{encoded, indented};
 use crate::visit::{Asked, Outcome, Visit, done, page};
 
 const JSON_FIELDS: [&str; 2] = ["responseSchema", "parameters"];
@@ -99,7 +99,7 @@ async fn submit(visit: &Visit, form: &Form, existing: Option<&str>) -> Response 
         match all.flows.get(&name).and_then(|flow| flow.versions.last()) {
             Some(_) if is_new => Err(Error::invalid("name", "another flow has this name")),
             // The editor lays schemas out afresh, which alone makes no new version.
-            Some(newest) if word(newest) == word(&definition) => Ok(()),
+            Some(newest) if laid_out(newest) == laid_out(&definition) => Ok(()),
             _ => all.put_flow(&name, definition, gateway.catalog()).map(drop),
         }
     });
@@ -107,6 +107,10 @@ async fn submit(visit: &Visit, form: &Form, existing: Option<&str>) -> Response 
         Ok(()) => done(&path, "saved"),
         Err(error) => render(visit, &form.failed(error), existing),
     }
+}
+
+fn laid_out(definition: &FlowDefinition) -> String {
+    indented(&serde_json::to_string(definition).unwrap_or_default())
 }
 
 /// Closes the gaps that removed and blank templates leave, so that an error's index is that of the template shown.

@@ -100,10 +100,9 @@ pub async fn show(Extension((visit, mut form)): Asked) -> Outcome {
     let mut ranking = visit.store().usage(periods.query(&[by])).await?;
     ranking.data.sort_by_key(|row| Reverse(row.totals.runs));
     let groups: Vec<_> = ranking.data.iter().take(LISTED).map(|row| group(&visit, by, row)).collect();
-    let mut charted: Vec<_> = groups.iter().take(CHARTED).collect();
-    if by == Dimension::Customer && groups.len() > CHARTED {
-        charted.retain(|group| group.value.is_some());
-    }
+    // Of many customers each is read on its own, and the runs that have none cannot be.
+    let can_chart = |group: &&Group| by != Dimension::Customer || groups.len() <= CHARTED || group.value.is_some();
+    let charted: Vec<_> = groups.iter().filter(can_chart).take(CHARTED).collect();
     let sums = split(visit.store(), &periods, by, &charted, ranking.data.len()).await?;
     let legend: Vec<_> =
         charted.iter().map(|group| group.name.as_str()).chain(["all others"]).take(sums.len()).collect();
@@ -115,9 +114,10 @@ pub async fn show(Extension((visit, mut form)): Asked) -> Outcome {
         Chart::new(title, style, &labels, &series.collect::<Vec<_>>(), show)
     };
     let count = |count: f64| (count.round() as u64).grouped();
+    let cost_title = if ranking.total.unpriced_runs > 0 { "Cost, without unpriced runs" } else { "Cost" };
     let charts = [
         chart("Runs", Style::StackedBars, |[runs, ..]| Some(*runs), count),
-        chart("Cost", Style::StackedBars, |[_, cost, ..]| Some(*cost), |cost| cost.usd()),
+        chart(cost_title, Style::StackedBars, |[_, cost, ..]| Some(*cost), |cost| cost.usd()),
         chart(
             "Mean latency",
             Style::Lines,

@@ -130,3 +130,22 @@ async fn a_new_key_is_shown_once_and_can_be_revoked() {
     assert_eq!(gateway.get("/api/v1/models").key(secret).await.status, 401);
     submit(&gateway, environments, &[("delete", "preview")]).await.expect_status(303);
 }
+
+#[tokio::test]
+async fn what_is_in_use_is_not_deleted() {
+    let gateway = gateway().start().await;
+    gateway
+        .put("/api/v1/flows/f", json!({"templates": [{"name": "main", "model": "builtin/probe", "template": "Go."}]}))
+        .await
+        .ok();
+    let agent = [("name", "t"), ("toolType", "agent"), ("flow", "f"), ("webUrl", "/typed/before/the/type/changed")];
+    submit(&gateway, "/console/new/tool", &agent).await.expect_status(303);
+    let run = gateway.post("/api/v1/flows/f/runs", json!({})).await.ok();
+
+    assert_shows(&submit(&gateway, "/console/flows/f/delete", &[]).await.text, &["cannot be deleted"]);
+    for path in ["tools/t", "flows/f", &format!("runs/{}", run["id"].as_str().unwrap())] {
+        let deleted = submit(&gateway, &format!("/console/{path}/delete"), &[]).await;
+        assert_shows(&html(&gateway, deleted.header("location").unwrap()).await, &["Deleted."]);
+        assert_eq!(gateway.get(&format!("/api/v1/{path}")).await.status, 404);
+    }
+}
