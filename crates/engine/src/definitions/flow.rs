@@ -137,7 +137,8 @@ impl FlowDefinition {
         found
     }
 
-    pub(super) fn check(&self, catalog: &Catalog) -> Result<(), Error> {
+    /// Without a catalog, any model passes.
+    pub(super) fn check(&self, catalog: Option<&Catalog>) -> Result<(), Error> {
         if !(1..=MAX_TEMPLATES).contains(&self.templates.len()) {
             return Err(Error::invalid("templates", format!("a flow has from 1 to {MAX_TEMPLATES}")));
         }
@@ -180,12 +181,13 @@ impl FlowDefinition {
 }
 
 impl FlowTemplate {
-    fn check(&self, catalog: &Catalog, field: impl Fn(&str) -> String) -> Result<(), Error> {
+    fn check(&self, catalog: Option<&Catalog>, field: impl Fn(&str) -> String) -> Result<(), Error> {
         let fallbacks = self.fallbacks.iter().map(|name| ("fallbacks", name));
         for (name, model) in self.model.iter().map(|name| ("model", name)).chain(fallbacks) {
             // Definitions move between gateways, so a provider that this one lacks is no fault of the flow.
-            if let Some(unknown) =
-                catalog.resolve(model).err().filter(|error| error.reason != Reason::ProviderNotConfigured)
+            if let Some(unknown) = catalog
+                .and_then(|catalog| catalog.resolve(model).err())
+                .filter(|error| error.reason != Reason::ProviderNotConfigured)
             {
                 return Err(Error::invalid(field(name), unknown.message.trim_end_matches('.')));
             }

@@ -1,6 +1,9 @@
 //! Tools, flows, environments and callback origins, and the rules for changing them.
 
+mod bundle;
+mod changes;
 mod flow;
+mod merge;
 mod origins;
 mod secret;
 mod selection;
@@ -11,6 +14,8 @@ mod tool_url;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use bundle::{Bundle, BundledFlow, BundledOrigin, PinnedVersion};
+pub use changes::{Action, Change};
 pub use flow::{Flow, FlowDefinition, FlowTemplate};
 pub use origins::{Origins, RegisteredOrigin, Registration};
 pub use secret::Secret;
@@ -83,7 +88,7 @@ impl Definitions {
                 format!("it differs from `{name}`, the name that the flow is saved under"),
             ));
         }
-        definition.check(catalog)?;
+        definition.check(Some(catalog))?;
         let flow = self.flows.entry(name.to_owned()).or_default();
         if flow.versions.last().is_none_or(|newest| **newest != definition) {
             Arc::make_mut(flow).versions.push(Arc::new(definition));

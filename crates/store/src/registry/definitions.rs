@@ -32,14 +32,27 @@ impl Store {
         change: impl FnOnce(&mut Definitions) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         self.change(|latest, cipher| {
-            let mut edited = Definitions::clone(&latest.definitions);
-            let value = change(&mut edited)?;
-            edited.check_references(&latest.definitions)?;
-            check_bound_keys(latest, &edited)?;
+            let (value, edited) = edit_copy(latest, change)?;
             Ok((value, difference(&latest.definitions, &edited, cipher)?))
         })
         .await
     }
+
+    /// What [`Self::edit`] would answer. Nothing is stored.
+    pub fn rehearse<T>(&self, change: impl FnOnce(&mut Definitions) -> Result<T, Error>) -> Result<T, Error> {
+        edit_copy(&self.shared().registry.snapshot(), change).map(|(value, _)| value)
+    }
+}
+
+fn edit_copy<T>(
+    latest: &Snapshot,
+    change: impl FnOnce(&mut Definitions) -> Result<T, Error>,
+) -> Result<(T, Definitions), Error> {
+    let mut edited = Definitions::clone(&latest.definitions);
+    let value = change(&mut edited)?;
+    edited.check_references(&latest.definitions)?;
+    check_bound_keys(latest, &edited)?;
+    Ok((value, edited))
 }
 
 fn check_bound_keys(latest: &Snapshot, edited: &Definitions) -> Result<(), Error> {

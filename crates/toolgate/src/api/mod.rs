@@ -1,6 +1,7 @@
 //! The native API, under `/api/v1`.
 
 mod console;
+mod definitions;
 mod environments;
 pub mod flow_runs;
 pub mod flows;
@@ -64,6 +65,9 @@ fn routes() -> Routes {
         .delete("/api/v1/flows/{name}/environments/{environment}", flows::unpin, "Remove a pin")
         .post("/api/v1/flows/{name}/promote", flows::promote, "Pin one environment's version in another")
         .post("/api/v1/flows/{name}/rollback", flows::roll_back, "Go back to the previous pin")
+
+        .get("/api/v1/definitions", definitions::export, "Read all definitions as one document")
+        .post("/api/v1/definitions", definitions::apply, "Store a document of definitions, all or none")
 
         .get("/api/v1/environments", environments::list, "List the environments")
         .post("/api/v1/environments", environments::add, "Add an environment")
