@@ -8,18 +8,15 @@ use axum::Router;
 use axum::extract::Query;
 use axum::routing::get;
 use clap::Args;
-use http::{HeaderMap, Request, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use secrecy::ExposeSecret;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use toolgate_egress::{Trusted, TrustedOptions};
-use toolgate_engine::{OriginSource, Run};
-use toolgate_store::{Options, Store};
 
-use super::Fatal;
-use crate::app::App;
-use crate::config::Config;
+use super::client::{Callback, Client, typed};
+use super::terminal::say;
+use super::{Fatal, report, scratch};
 use crate::web::{self, Server};
 
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -39,22 +36,18 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self) -> Result<(), Fatal> {
-        let data_dir = tempfile::tempdir()?;
-        let config = Config::load(self.config.as_deref())?;
-        let options =
-            Options { data_dir: data_dir.path().into(), database_url: None, secret_key: None, log: config.log.clone() };
-        let app = App::new(config, Store::open(options).await?, true)?;
+        let (app, _data_dir) = scratch::app(self.config.as_deref(), true).await?;
         app.engine.catalog.resolve(&self.model)?;
         let key = app.store.ensure_admin(None).await?.ok_or("a new store had an admin key already")?;
         let server = Server::bind(ANY_PORT).await?;
-        let gateway = Gateway { origin: format!("http://{}", server.address), key: key.expose_secret().to_owned() };
+        let origin = format!("http://{}", server.address);
         let stop = CancellationToken::new();
         let serving = tokio::spawn(server.serve(app, stop.clone().cancelled_owned()));
 
-        let shown = self.show(&gateway).await;
+        let shown = self.show(&origin, Client::new(&origin, key.expose_secret())?).await;
         if shown.is_ok() && !self.exit {
-            println!("\nThe gateway is still up at {}, with the admin key {}", gateway.origin, gateway.key);
-            println!("Sign in to the console with that key. Press Ctrl-C to stop it.");
+            say(format!("\nThe gateway is still up at {origin}, with the admin key {}", key.expose_secret()))?;
+            say("Sign in to the console with that key. Press Ctrl-C to stop it.")?;
             web::stop_signal()?.await;
         }
         stop.cancel();
@@ -62,13 +55,14 @@ impl Demo {
         shown
     }
 
-    async fn show(&self, gateway: &Gateway) -> Result<(), Fatal> {
+    async fn show(&self, origin: &str, gateway: Client) -> Result<(), Fatal> {
         let token = format!("{:032x}", rand::random::<u128>());
         let shop = start_shop(token.clone()).await?;
-        println!("Gateway     {}\nSample app  {shop}\nModel       {}", gateway.origin, self.model);
+        say(format!("Gateway     {origin}\nSample app  {shop}\nModel       {}", self.model))?;
 
         let item = json!({"type": "string", "description": "The product", "examples": ["trail shoes"]});
         let tool = json!({
+            "name": "search_categories",
             "description": "Finds the shop's categories for a product.",
             "parameters": {"type": "object", "properties": {"q": item}, "required": ["q"]},
             "webUrl": "/tools/search?shop=[[shop]]",
@@ -81,42 +75,25 @@ impl Demo {
             "tools": ["search_categories"],
             "parameters": {"toolUse": {"type": "any"}},
         });
-        gateway.send("PUT", "/settings/callback-origins", &[], json!({"origins": [shop]})).await?;
-        gateway.send("PUT", "/tools/search_categories", &[], tool).await?;
-        gateway.send("PUT", "/flows/categorize", &[], json!({"templates": [template]})).await?;
+        let flow = json!({"name": "categorize", "templates": [template]});
+        let definitions = json!({"origins": [shop], "tools": [tool], "flows": [flow]});
+        gateway.call(Method::POST, "/definitions", Some(&definitions)).await?;
 
-        let callback = [("x-shuttle-callback-url", shop.as_str()), ("x-shuttle-callback-token", &token)];
-        for (heading, headers) in [
-            ("1. The app runs a flow, and says where its tools are with X-Shuttle-Callback-Url", &callback[..]),
-            ("2. The same run without that header: no other host stands in, and the run says so", &[]),
+        let callback = Callback { callback_url: Some(shop), callback_token: Some(token) };
+        for (heading, callback) in [
+            ("1. The app runs a flow, and says where its tools are with X-Shuttle-Callback-Url", callback),
+            ("2. The same run without that header: no other host stands in, and the run says so", Callback::default()),
         ] {
-            println!("\n{heading}");
-            let parameters = json!({"parameters": {"item": "trail shoes", "shop": "north"}});
-            let run =
-                serde_json::from_slice(&gateway.send("POST", "/flows/categorize/runs", headers, parameters).await?)?;
-            print_run(&run);
-            println!("   console  {}/console/runs/{}", gateway.origin, run.id);
+            say(format!("\n{heading}"))?;
+            let options = json!({"parameters": {"item": "trail shoes", "shop": "north"}});
+            let reply =
+                gateway.clone().with_callback(&callback)?.run_flow("categorize", options, |_, _| Ok(())).await?;
+            let run = typed(&reply)?;
+            report::whole(&run).lines().try_for_each(|line| say(format!("   {line}")))?;
+            say(format!("   console  {origin}/console/runs/{}", run.id))?;
         }
         Ok(())
     }
-}
-
-fn print_run(run: &Run) {
-    for call in &run.tool_calls {
-        println!("   call     {} {}", call.name, call.arguments);
-        let badge = call.origin_source.map(OriginSource::badge);
-        match call.target_url.as_ref().zip(badge) {
-            Some((url, badge)) => println!("   went to  {url}  [{badge}]"),
-            None => println!("   went to  nowhere"),
-        }
-        match &call.failure {
-            Some(failure) => {
-                println!("   FAILED   {}: {}", failure.reason.as_deref().unwrap_or_default(), failure.message)
-            }
-            None => println!("   result   {}", call.result.clone().unwrap_or_default()),
-        }
-    }
-    println!("   answer   {}\n   status   {}  ({})", run.output, run.status.as_str(), run.id);
 }
 
 /// An app with one tool, which answers only a gateway that shows the app's own token.
@@ -131,33 +108,4 @@ async fn start_shop(token: String) -> Result<String, Fatal> {
     let origin = format!("http://{}", listener.local_addr()?);
     tokio::spawn(axum::serve(listener, Router::new().route("/tools/search", get(search))).into_future());
     Ok(origin)
-}
-
-struct Gateway {
-    origin: String,
-    key: String,
-}
-
-impl Gateway {
-    async fn send(
-        &self,
-        method: &str,
-        path: &str,
-        headers: &[(&str, &str)],
-        body: Value,
-    ) -> Result<bytes::Bytes, Fatal> {
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{}/api/v1{path}", self.origin))
-            .header("x-api-key", &self.key);
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (head, body) =
-            Trusted::new(TrustedOptions::default()).send(request.body(body.to_string().into())?).await?.into_parts();
-        let body = body.bytes(usize::MAX).await?;
-        if head.status.is_success() {
-            Ok(body)
-        } else {
-            Err(serde_json::from_slice::<toolgate_wire::Error>(&body)?.into())
-        }
-    }
 }
