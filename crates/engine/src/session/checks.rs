@@ -21,6 +21,13 @@ pub(super) fn tool_choice(wanted: &ToolUse, checks: Checks, turn: &ModelTurn) ->
     if wanted.forces_a_call() && called.peek().is_none() && turn.finish.is_whole() && !used_hosted_tool {
         return Err("answered without the tool call that `toolUse` requires".into());
     }
+    // But llama.cpp forces a call only by not letting the turn end, so a model that will not call talks to its limit.
+    let began_a_call = || turn.warnings.iter().any(|warning| warning.reason == "tool_call_truncated");
+    let only_talked = || turn.messages.iter().any(|message| message.content().is_some()) && !began_a_call();
+    let ran_on = checks.hold_back && turn.finish == FinishReason::MaxTokens && only_talked();
+    if wanted.forces_a_call() && called.peek().is_none() && ran_on {
+        return Err("wrote text up to its token limit, without the tool call that `toolUse` requires".into());
+    }
     let ToolUse::Use(forced) = wanted else { return Ok(()) };
     match called.find(|name| **name != forced.name) {
         Some(other) => Err(format!("called `{other}`, though `toolUse` requires `{}`", forced.name)),

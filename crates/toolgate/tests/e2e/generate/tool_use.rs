@@ -1,7 +1,7 @@
 //! `toolUse` holds on every model.
 
 use serde_json::{Value, json};
-use toolgate_testkit::{Host, Reply, ToolChoice};
+use toolgate_testkit::{Finish, Host, Reply, ToolChoice};
 
 use crate::support::*;
 
@@ -55,6 +55,7 @@ async fn a_broken_choice_is_asked_again_once_and_the_caller_never_sees_it() {
     for stream in [false, true] {
         for (tool_use, broken, kept) in [
             (json!({"type": "any"}), Reply::text("I would rather not."), second()),
+            (json!({"type": "any"}), Reply::text("I would go on and").finish(Finish::MaxTokens), second()),
             (use_of("second"), Reply::call("first", "{}"), second()),
             (json!({"type": "none"}), second(), Reply::text("Fine.")),
             (json!({"type": "none"}), Reply::text("<tool_call>{}</tool_call>"), Reply::text("Fine.")),
