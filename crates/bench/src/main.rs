@@ -3,6 +3,7 @@
 //! `scripts/bench.sh` builds and runs it; `docs/performance.md` has the method. Linux only.
 
 mod console;
+mod files;
 mod idle;
 mod process;
 mod requests;
@@ -36,6 +37,8 @@ enum Workload {
     Latency(requests::Options),
     /// Start-up time and idle memory
     Idle(idle::Options),
+    /// Time and peak memory of each file processor
+    Files(files::Options),
     /// The console's pages, and the start-up, with many runs stored
     Console(console::Options),
 }
@@ -46,6 +49,7 @@ async fn run(cli: Cli) -> Result<()> {
         Workload::Cpu(options) => requests::cpu(&rig, options).await,
         Workload::Latency(options) => requests::latency(&rig, options).await,
         Workload::Idle(options) => idle::run(&rig, options).await,
+        Workload::Files(options) => files::run(&rig, options).await,
         Workload::Console(options) => console::run(&rig, options).await,
     }
 }
