@@ -56,12 +56,13 @@ impl Engine {
     /// Runs a request to its end and commits its record. A failure is in the record's `error`.
     ///
     /// The future must be driven to its end, so that placed calls are recorded. To stop early, use [`Context::cancel`].
-    pub async fn run(
+    pub fn run(
         &self,
         context: Context,
         request: RunRequest,
         listener: Option<&mut (dyn Listener + 'static)>,
-    ) -> Run {
-        Session::run(self, context, request, listener, None).await
+    ) -> impl Future<Output = Run> {
+        // Boxed at once: it takes kilobytes, which every layer above would copy, the spawning of its task ten times.
+        Box::pin(Session::run(self, context, request, listener, None))
     }
 }

@@ -32,7 +32,8 @@ impl Session<'_> {
             }
 
             let first_record = self.run.tool_calls.len();
-            match self.call_round(&ours).await {
+            // Boxed, so that a run with no call to place does not carry this future.
+            match Box::pin(self.call_round(&ours)).await {
                 Ok(results) => self.append(&mut prompt, results),
                 Err(error) => {
                     self.abandon(&mut prompt, &ours, &error.message);
