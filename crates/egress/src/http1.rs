@@ -65,10 +65,11 @@ impl Connection {
     pub fn drive<T>(&mut self, cx: &Context<'_>, mut awaited: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
         *self.relay.0.lock() = State::Running;
         for _ in 0..ROUNDS_A_POLL {
+            // The connection goes first: what it hands over is then taken at the first asking.
+            self.turn();
             if let Poll::Ready(value) = awaited(&mut Context::from_waker(&self.waker)) {
                 return Poll::Ready(value);
             }
-            self.turn();
             if self.relay.park(cx.waker()) {
                 return Poll::Pending;
             }

@@ -12,7 +12,7 @@ use futures_util::stream::{self, StreamExt};
 use http::HeaderValue;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, timeout};
 use tokio_util::sync::DropGuard;
 use toolgate_engine::{Event, Listener, Run};
 use toolgate_wire::reply::Delta;
@@ -42,13 +42,17 @@ pub(super) struct Sender<D> {
 
 pub(super) struct Receiver {
     chunks: mpsc::Receiver<Chunk>,
+    /// Two ticks with no chunk between them are a silence. Unlike a time-out, this costs a chunk no timer of its own.
+    ticks: Interval,
     _cancel_on_drop: DropGuard,
 }
 
 pub(super) fn channel<D>(downstream: D, cancel_on_drop: DropGuard) -> (Sender<D>, Receiver) {
     let (sender, receiver) = mpsc::channel(QUEUED_CHUNKS);
     let sender = Sender { downstream, unsent: Vec::new(), has_sent: false, chunks: sender };
-    (sender, Receiver { chunks: receiver, _cancel_on_drop: cancel_on_drop })
+    let mut ticks = interval_at(Instant::now() + KEEP_ALIVE_EVERY / 2, KEEP_ALIVE_EVERY / 2);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    (sender, Receiver { chunks: receiver, ticks, _cancel_on_drop: cancel_on_drop })
 }
 
 impl<D: Downstream> Listener for Sender<D> {
@@ -93,7 +97,14 @@ impl Receiver {
     }
 
     async fn next(&mut self) -> Option<Chunk> {
-        timeout(KEEP_ALIVE_EVERY, self.chunks.recv()).await.unwrap_or(Some(Chunk { bytes: KEEP_ALIVE, refusal: None }))
+        for _ in 0..2 {
+            tokio::select! {
+                biased;
+                chunk = self.chunks.recv() => return chunk,
+                _ = self.ticks.tick() => {}
+            }
+        }
+        Some(Chunk { bytes: KEEP_ALIVE, refusal: None })
     }
 }
 
