@@ -101,6 +101,14 @@ mod tests {
     }
 
     #[test]
+    fn a_text_serializes_as_it_came_unless_that_is_no_valid_string() {
+        let written = |literal: &str| serde_json::to_string(&parse::<Text>(&literal.into()).unwrap()).unwrap();
+        assert_eq!(written(r#""\u0141\n\ud83d\udeb2""#), r#""\u0141\n\ud83d\udeb2""#);
+        let mended: String = serde_json::from_str(&written(r#""a\ud83d""#)).unwrap();
+        assert!(mended.starts_with("a\u{fffd}"), "{mended}");
+    }
+
+    #[test]
     fn bad_syntax_outranks_a_bad_field() {
         assert_eq!(request(r#"{"other":1,"#).unwrap_err().reason, Reason::InvalidJson);
         let error = request(r#"{"text":7}"#).unwrap_err();

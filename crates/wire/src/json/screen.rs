@@ -30,7 +30,7 @@ pub(super) fn mended(json: Bytes) -> Bytes {
     mended.into()
 }
 
-fn lone_surrogates(body: &[u8]) -> Vec<usize> {
+pub(super) fn lone_surrogates(body: &[u8]) -> Vec<usize> {
     static ESCAPE: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(br"\u"));
     let unit = |at: usize| {
         let digits = body.get(at..at + 6)?.strip_prefix(br"\u").filter(|digits| digits[0] | 0x20 == b'd')?;

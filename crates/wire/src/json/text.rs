@@ -10,6 +10,7 @@ use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::screen;
 use super::writer::Encode;
 
 /// A string, held as its JSON literal with the quotes. Cloning it copies nothing.
@@ -48,13 +49,14 @@ impl Text {
     }
 
     pub fn join<'a>(texts: impl IntoIterator<Item = &'a Self>, separator: &str) -> Self {
-        let mut joined = TextBuf::default();
-        for (index, text) in texts.into_iter().enumerate() {
-            if index > 0 {
-                joined.push_str(separator);
-            }
-            joined.push(text);
+        let mut texts = texts.into_iter().peekable();
+        let Some(first) = texts.next() else { return Self::EMPTY };
+        if texts.peek().is_none() {
+            return first.clone();
         }
+        let (mut joined, separator) = (TextBuf::default(), Self::from(separator));
+        joined.push(first);
+        texts.for_each(|text| _ = joined.push(&separator).push(text));
         joined.finish()
     }
 }
@@ -163,7 +165,11 @@ impl Encode for Text {
 
 impl Serialize for Text {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_str(&self.decode())
+        // Passing the literal through saves decoding it only to escape it again.
+        match serde_json::from_str::<&RawValue>(&self.0) {
+            Ok(literal) if screen::lone_surrogates(self.0.as_bytes()).is_empty() => literal.serialize(out),
+            _ => out.serialize_str(&self.decode()),
+        }
     }
 }
 
