@@ -1,5 +1,7 @@
 //! Hides secrets that an endpoint echoes.
 
+use std::collections::BTreeSet;
+
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use toolgate_wire::json::Text;
 
@@ -22,8 +24,8 @@ impl Mask {
         let secrets = secrets
             .into_iter()
             .flat_map(|secret| [secret, secret.rsplit([' ', '=']).find(|word| !word.is_empty()).unwrap_or(secret)]);
-        let mut spellings: Vec<_> =
-            secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES).flat_map(spellings).collect();
+        let distinct: BTreeSet<_> = secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES).collect();
+        let mut spellings: Vec<_> = distinct.into_iter().flat_map(spellings).collect();
         spellings.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
         spellings.dedup();
         Self { spellings }
@@ -48,7 +50,12 @@ impl Mask {
 }
 
 /// A secret as it is, and as the common JSON, URL and HTML encoders write it.
-fn spellings(secret: &str) -> [String; 9] {
+fn spellings(secret: &str) -> Vec<String> {
+    let all_encoded = utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string();
+    // Most secrets are of these characters, which no other encoder touches.
+    if secret.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.')) {
+        return vec![secret.to_owned(), all_encoded];
+    }
     let json = Text::from(secret).escaped().to_owned();
     let in_url = utf8_percent_encode(secret, COMPONENT).to_string();
     let as_units = |escaped: &str| -> String {
@@ -57,7 +64,7 @@ fn spellings(secret: &str) -> [String; 9] {
             .map(|c| if escaped.contains(c) { format!("\\u{:04X}", c as u32) } else { c.to_string() })
             .collect()
     };
-    [
+    vec![
         secret.to_owned(),
         json.replace('/', "\\/"),
         // .NET and Go escape more of JSON than they must.
@@ -66,7 +73,7 @@ fn spellings(secret: &str) -> [String; 9] {
         json,
         in_url.replace("%20", "+"),
         in_url,
-        utf8_percent_encode(secret, NON_ALPHANUMERIC).to_string(),
+        all_encoded,
         secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;"),
     ]
 }
