@@ -16,6 +16,7 @@ const OPEN: SchemaRules = SchemaRules {
     mode: SchemaMode::Open,
     max_optional: None,
     max_unions: None,
+    max_strict_tools: None,
 };
 const CLAUDE: SchemaRules =
     SchemaRules { plain_keys: true, mode: SchemaMode::Claude, max_optional: Some(24), max_unions: Some(16), ..OPEN };
