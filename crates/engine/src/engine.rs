@@ -11,6 +11,7 @@ use url::Url;
 use crate::definitions::Definitions;
 use crate::providers::{ProviderSetupError, Providers};
 use crate::session::Session;
+use crate::tools::Connections;
 use crate::{Caller, Files, Journal, Limits, Listener, Run, RunId, RunRequest};
 
 pub struct EngineOptions {
@@ -29,6 +30,7 @@ pub struct Engine {
     pub files: Files,
     pub(crate) providers: Providers,
     pub(crate) guarded: Guarded,
+    pub(crate) mcp: Connections,
     pub(crate) journal: Arc<dyn Journal>,
 }
 
@@ -50,7 +52,8 @@ impl Engine {
     ) -> Result<Self, ProviderSetupError> {
         let connect_timeout = Duration::from_millis(limits.connect_timeout_ms);
         let providers = Providers::new(&catalog, Trusted::new(TrustedOptions { connect_timeout, proxy }), env)?;
-        Ok(Self { catalog, limits, files, providers, guarded: Guarded::new(egress, connect_timeout), journal })
+        let guarded = Guarded::new(egress, connect_timeout);
+        Ok(Self { catalog, limits, files, providers, guarded, mcp: Connections::default(), journal })
     }
 
     /// Runs a request to its end and commits its record. A failure is in the record's `error`.

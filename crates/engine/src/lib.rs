@@ -27,4 +27,4 @@ pub use limits::Limits;
 pub use providers::ProviderSetupError;
 pub use record::{Attempt, CallRecord, ModelSummary, OriginSource, Run, RunId, Status};
 pub use request::{Caller, FlowRun, Generate, OnToolFailure, RunOptions, RunRequest, Task, Variables};
-pub use tools::{Target, TargetError};
+pub use tools::{Discovery, Target, TargetError};

@@ -193,9 +193,12 @@ impl Definitions {
 }
 
 /// Names stand in URL paths and in comma-separated headers.
+pub(crate) fn fits_name(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | ':')
+}
+
 fn check_name(field: &str, name: &str) -> Result<(), Error> {
-    let fits = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | ':');
-    if (1..=128).contains(&name.len()) && name.chars().all(fits) && name.contains(char::is_alphanumeric) {
+    if (1..=128).contains(&name.len()) && name.chars().all(fits_name) && name.contains(char::is_alphanumeric) {
         return Ok(());
     }
     Err(Error::invalid(field, format!("{name:?} is not a name. Use up to 128 letters, digits, `_`, `-`, `.` and `:`")))

@@ -12,6 +12,7 @@ use crate::validator::Validator;
 
 pub(crate) const INVALID_ARGUMENTS: &str = "invalid_arguments";
 
+#[derive(Default)]
 pub(super) struct Arguments {
     /// As the model wrote them, so that no number loses a digit.
     pub values: Variables,

@@ -20,7 +20,7 @@ use crate::session::Scope;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// How much of a failed response's body the model is shown.
-const MAX_QUOTED_BYTES: usize = 4096;
+pub(super) const MAX_QUOTED_BYTES: usize = 4096;
 
 pub(super) async fn call(scope: &Scope<'_>, request: &ToolRequest) -> Outcome {
     let mask = scope.mask();
@@ -87,7 +87,7 @@ async fn answered(head: &Parts, path: &str, body: Bytes, limits: &Limits) -> Out
     }
 }
 
-fn too_large(limit: usize) -> Outcome {
+pub(super) fn too_large(limit: usize) -> Outcome {
     Outcome::failed(
         502,
         "response_too_large",
@@ -95,7 +95,7 @@ fn too_large(limit: usize) -> Outcome {
     )
 }
 
-fn refused(status: StatusCode, body: &[u8], mask: &Mask) -> Outcome {
+pub(super) fn refused(status: StatusCode, body: &[u8], mask: &Mask) -> Outcome {
     let note = if status.is_redirection() { " Redirects are not followed." } else { "" };
     let mut outcome = Outcome::failed(status.as_u16(), "http_status", format!("The tool answered {status}.{note}"));
     // Masked before it is cut, or half a secret could stay.

@@ -6,6 +6,7 @@
 mod agent;
 mod arguments;
 mod external;
+mod mcp;
 mod outcome;
 mod placeholders;
 mod request;
@@ -18,18 +19,21 @@ use toolgate_wire::{Call, Warnings};
 pub(crate) use self::agent::Allowance;
 use self::arguments::Arguments;
 pub(crate) use self::arguments::INVALID_ARGUMENTS;
+pub(crate) use self::mcp::Connections;
+pub use self::mcp::Discovery;
 pub(crate) use self::outcome::{Outcome, failure};
 pub(crate) use self::placeholders::COMPONENT;
 use self::request::ToolRequest;
 pub use self::target::{Target, TargetError};
-use crate::CallRecord;
 use crate::definitions::{ToolDefinition, ToolType};
 use crate::session::Scope;
+use crate::{CallRecord, Limits};
 
 pub(crate) enum Action {
     /// The call goes nowhere.
     Refuse(Outcome),
     External(ToolRequest),
+    Mcp(mcp::McpCall),
     Agent(agent::ChildRun),
 }
 
@@ -44,9 +48,9 @@ pub(crate) fn plan(
     let planned = find(scope, call, position).and_then(|tool| {
         let arguments = Arguments::check(tool, &call.arguments)?;
         match tool.tool_type {
-            ToolType::External | ToolType::Mcp => {
-                ToolRequest::new(scope, tool, arguments, record, warnings).map(Action::External)
-            }
+            ToolType::External => ToolRequest::new(scope, tool, arguments, record, warnings).map(Action::External),
+            ToolType::Mcp => ToolRequest::new(scope, tool, arguments, record, warnings)
+                .map(|request| Action::Mcp(mcp::McpCall::new(tool, request))),
             ToolType::Agent => agent::ChildRun::new(scope, tool, arguments, record).map(Action::Agent),
         }
     });
@@ -57,6 +61,8 @@ pub(crate) async fn perform(scope: &Scope<'_>, action: Action, allowance: Allowa
     match action {
         Action::Refuse(outcome) => outcome,
         Action::External(request) => external::call(scope, &request).await,
+        // Boxed, so that its large state does not weigh on every other call.
+        Action::Mcp(call) => Box::pin(call.place(scope)).await,
         Action::Agent(child) => child.run(scope, allowance).await,
     }
 }
@@ -82,6 +88,6 @@ fn find<'a>(scope: &'a Scope<'_>, call: &Call, position: usize) -> Result<&'a To
 }
 
 /// How long a call to an endpoint may take.
-fn timeout(scope: &Scope<'_>, tool: &ToolDefinition) -> Duration {
-    Duration::from_millis(tool.timeout_ms.map_or(scope.engine.limits.tool_timeout_ms, u64::from))
+fn timeout(limits: &Limits, tool: &ToolDefinition) -> Duration {
+    Duration::from_millis(tool.timeout_ms.map_or(limits.tool_timeout_ms, u64::from))
 }

@@ -13,19 +13,26 @@ use toolgate_wire::{Failure, Warnings};
 use super::arguments::{Arguments, invalid};
 use super::outcome::failure;
 use super::placeholders::{COMPONENT, FilledUrl, fill};
-use super::{Target, timeout};
-use crate::definitions::{Method, ToolDefinition, ToolType};
+use super::{Target, TargetError, timeout};
+use crate::definitions::{Method, Origins, ToolDefinition, ToolType};
 use crate::request::plain;
 use crate::session::Scope;
-use crate::{CallRecord, Variables};
+use crate::{CallRecord, Caller, Engine, Variables};
 
 const DEFAULT_TOKEN_HEADER: &str = "x-tool-token";
+const RUN_ID: &str = "x-shuttle-run-id";
+const CALL_ID: &str = "x-shuttle-tool-call-id";
+const TRACEPARENT: &str = "traceparent";
+pub(super) const PER_CALL_HEADERS: [&str; 3] = [RUN_ID, CALL_ID, TRACEPARENT];
 
 /// It holds secrets, so it has no `Debug`.
+#[derive(Clone)]
 pub(crate) struct ToolRequest {
     pub method: Method,
     pub uri: Uri,
     pub headers: HeaderMap,
+    /// The one of them that holds the callback token.
+    pub token_header: Option<HeaderName>,
     /// The arguments that did not go into the URL, as a JSON object. Empty if all did.
     pub body: Bytes,
     pub timeout: Duration,
@@ -42,10 +49,9 @@ impl ToolRequest {
         let (context, options) = (scope.context, &scope.job.options);
         let callback = context.caller.callback_origin.as_ref();
         let target = Target::resolve(tool, options.environment.as_deref(), callback, &context.definitions.origins)
-            .map_err(|refusal| {
-                let (code, reason) = refusal.code_and_reason();
-                warnings.add(reason, format!("The tool `{}` was not called. {refusal}", tool.name));
-                failure(code, reason, refusal.to_string())
+            .inspect_err(|refusal| {
+                warnings
+                    .add(refusal.code_and_reason().1, format!("The tool `{}` was not called. {refusal}", tool.name));
             })?;
         if target.lacks_callback {
             let message =
@@ -70,22 +76,68 @@ impl ToolRequest {
             writer::object(&mut body, |fields| rest.iter().for_each(|(name, value)| _ = fields.entry(name, value)));
         }
 
-        let url = |query: &[String]| {
-            format!("{}{path}{}{}", target.origin, if query.is_empty() { "" } else { "?" }, query.join("&"))
-        };
-        let target_url = url(&query);
-        let secrets = target.secret_query.iter().filter(|_| target.gets_secrets);
-        query.extend(secrets.map(|(name, secret)| pair(name, secret.expose().unwrap_or_default())));
-        let uri = url(&query).parse().map_err(|cause| invalid(format!("they do not fit in a URL ({cause})")))?;
-        let mut headers = headers(scope, tool, &target, record);
+        let target_url = url(&target, &path, &query);
+        let mut request = Self::to(scope.engine, &context.caller, tool, &target, &path, query)?;
+        // The id is the provider's text, and may hold anything.
+        let call_id = utf8_percent_encode(&record.id.decode(), CONTROLS).to_string();
+        set_headers(&mut request.headers, [(RUN_ID, &*context.id.id), (CALL_ID, &call_id)]);
         if !in_query {
-            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+            request.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         }
 
         record.target_url = Some(target_url);
         record.origin_source = Some(target.source);
         record.withheld_headers = target.withheld();
-        Ok(Self { method: tool.method, uri, headers, body: body.into(), timeout: timeout(scope, tool) })
+        Ok(Self { body: body.into(), ..request })
+    }
+
+    /// A request to a tool's endpoint that is part of no run.
+    pub(super) fn to_server(
+        engine: &Engine,
+        caller: &Caller,
+        tool: &ToolDefinition,
+        origins: &Origins,
+    ) -> Result<Self, Failure> {
+        let target = Target::resolve(tool, None, caller.callback_origin.as_ref(), origins)?;
+        let FilledUrl { path, query, .. } =
+            fill(&target.url, target.secret_query.keys(), &Variables::new(), &Arguments::default(), false)?;
+        Self::to(engine, caller, tool, &target, &path, query)
+    }
+
+    /// Adds the secrets that the target may have. The token replaces a stored header of its name.
+    fn to(
+        engine: &Engine,
+        caller: &Caller,
+        tool: &ToolDefinition,
+        target: &Target<'_>,
+        path: &str,
+        mut query: Vec<String>,
+    ) -> Result<Self, Failure> {
+        let secrets = target.secret_query.iter().filter(|_| target.gets_secrets);
+        query.extend(secrets.map(|(name, secret)| pair(name, secret.expose().unwrap_or_default())));
+        let uri = url(target, path, &query).parse();
+        let uri = uri.map_err(|cause| invalid(format!("they do not fit in a URL ({cause})")))?;
+
+        let public = tool.public_headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let stored = target.headers.iter().filter(|_| target.gets_secrets);
+        let stored = stored.filter_map(|(name, secret)| Some((name.as_str(), secret.expose()?)));
+        let token_header = tool.callback_token_header.as_deref().unwrap_or(DEFAULT_TOKEN_HEADER);
+        let token = caller.callback_token.as_ref().filter(|_| target.gets_token);
+        let token = token.map(|token| (token_header, token.expose_secret()));
+        let traceparent = format!("00-{:032x}-{:016x}-01", caller.trace_id, rand::random::<u64>().max(1));
+        let mut headers = HeaderMap::new();
+        set_headers(&mut headers, public.chain(stored).chain(token).chain([(TRACEPARENT, &*traceparent)]));
+
+        let token_header = token.and_then(|(name, _)| name.try_into().ok());
+        let timeout = timeout(&engine.limits, tool);
+        Ok(Self { method: tool.method, uri, headers, token_header, body: Bytes::new(), timeout })
+    }
+}
+
+impl From<TargetError> for Failure {
+    fn from(refusal: TargetError) -> Self {
+        let (code, reason) = refusal.code_and_reason();
+        failure(code, reason, refusal.to_string())
     }
 }
 
@@ -101,32 +153,17 @@ fn pair(name: &str, value: &str) -> String {
     format!("{}={}", utf8_percent_encode(name, COMPONENT), utf8_percent_encode(value, COMPONENT))
 }
 
-/// Of two with one name, in any letter case, the later wins: the token replaces a stored header.
-fn headers(scope: &Scope<'_>, tool: &ToolDefinition, target: &Target<'_>, record: &CallRecord) -> HeaderMap {
-    let caller = &scope.context.caller;
-    let public = tool.public_headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-    let stored = target.headers.iter().filter(|_| target.gets_secrets);
-    let stored = stored.filter_map(|(name, secret)| Some((name.as_str(), secret.expose()?)));
-    let token_header = tool.callback_token_header.as_deref().unwrap_or(DEFAULT_TOKEN_HEADER);
-    let token =
-        caller.callback_token.as_ref().filter(|_| target.gets_token).map(|token| (token_header, token.expose_secret()));
+fn url(target: &Target<'_>, path: &str, query: &[String]) -> String {
+    format!("{}{path}{}{}", target.origin, if query.is_empty() { "" } else { "?" }, query.join("&"))
+}
 
-    // The id is the provider's text, and may hold anything.
-    let call_id = utf8_percent_encode(&record.id.decode(), CONTROLS).to_string();
-    let traceparent = format!("00-{:032x}-{:016x}-01", caller.trace_id, rand::random::<u64>().max(1));
-    let own = [
-        ("x-shuttle-run-id", &*scope.context.id.id),
-        ("x-shuttle-tool-call-id", &call_id),
-        ("traceparent", &traceparent),
-    ];
-
-    let mut headers = HeaderMap::new();
-    for (name, value) in public.chain(stored).chain(token).chain(own) {
+/// Of two with one name, in any letter case, the later wins.
+fn set_headers<'a>(headers: &mut HeaderMap, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
+    for (name, value) in pairs {
         // Stored headers were checked when they were saved, and the token came in a header.
         if let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::from_str(value)) {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
     }
-    headers
 }

@@ -32,6 +32,7 @@ use crate::web::{ApiError, Shared};
 
 pub fn router(app: Shared) -> Router {
     let routes = routes().finish().0.merge(console::router(&app));
+    let routes = routes.route("/api/v1/tools/discover", tools::named_discover());
     routes.fallback(no_route).method_not_allowed_fallback(no_method).with_state(app)
 }
 
@@ -49,6 +50,7 @@ fn routes() -> Routes {
 
         .get("/api/v1/tools", tools::list, "List the stored tools")
         .post("/api/v1/tools", tools::create, "Create a tool")
+        .post("/api/v1/tools/discover", tools::discover, "List an MCP server's tools, or import them").calls_back()
         .get("/api/v1/tools/{name}", tools::get, "Read a tool")
         .put("/api/v1/tools/{name}", tools::put, "Create or replace a tool")
         .delete("/api/v1/tools/{name}", tools::delete, "Delete a tool")

@@ -42,6 +42,12 @@ impl Routes {
         self
     }
 
+    /// The last route honours the callback headers.
+    pub fn calls_back(mut self) -> Self {
+        self.description.callback_headers();
+        self
+    }
+
     /// The last route speaks somebody else's protocol, which is described at `url`.
     pub fn speaks(mut self, protocol: &str, url: &str) -> Self {
         self.description.foreign(protocol, url);

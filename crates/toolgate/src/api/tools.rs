@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
+use axum::routing::MethodRouter;
+use http::HeaderMap;
+use toolgate_engine::Discovery;
 use toolgate_engine::definitions::ToolDefinition;
 use toolgate_wire::{Error, Reason};
 
 use super::{DONE, Done, List};
-use crate::web::{Admin, ApiResult, Body, Path, Shared};
+use crate::web::{Admin, ApiResult, Body, Path, Shared, identify};
 
 pub async fn list(State(app): State<Shared>, _: Admin) -> ApiResult<List<Arc<ToolDefinition>>> {
     Ok(Json(app.store.definitions().tools.values().cloned().collect()))
@@ -35,6 +38,20 @@ pub async fn create(
     Ok(Json(created.await?))
 }
 
+pub async fn discover(
+    State(app): State<Shared>,
+    _: Admin,
+    headers: HeaderMap,
+    Body(asked): Body<Discovery>,
+) -> ApiResult<List<Arc<ToolDefinition>>> {
+    let (caller, save) = (identify(&app.store, &headers)?, asked.save);
+    let tools = app.engine.discover(&caller, &app.store.definitions(), asked).await?.into_iter();
+    if !save {
+        return Ok(Json(tools.map(Arc::new).collect()));
+    }
+    Ok(Json(app.store.edit(move |all| tools.map(|tool| all.import_tool(tool)).collect()).await?))
+}
+
 pub async fn put(
     State(app): State<Shared>,
     _: Admin,
@@ -45,6 +62,15 @@ pub async fn put(
         return Err(Error::invalid("name", format!("it differs from `{name}`, the name in the path")).into());
     }
     Ok(Json(app.store.edit(move |all| all.put_tool(ToolDefinition { name, ..tool })).await?))
+}
+
+/// The route for discovery hides the tool that is named `discover`, so that tool gets routes of its own.
+pub fn named_discover() -> MethodRouter<Shared> {
+    let name = || Path("discover".to_owned());
+    MethodRouter::new()
+        .get(move |app: State<Shared>, admin: Admin| get(app, admin, name()))
+        .put(move |app: State<Shared>, admin: Admin, tool: Body<ToolDefinition>| put(app, admin, name(), tool))
+        .delete(move |app: State<Shared>, admin: Admin| delete(app, admin, name()))
 }
 
 pub async fn delete(State(app): State<Shared>, _: Admin, Path(name): Path<String>) -> ApiResult<Done> {

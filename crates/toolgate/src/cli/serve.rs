@@ -35,6 +35,8 @@ pub struct Serve {
 impl Serve {
     pub async fn run(self) -> Result<(), Fatal> {
         let filter = EnvFilter::try_new(variable("TOOLGATE_LOG").unwrap_or_else(|| "toolgate=info".into()))?;
+        // rmcp logs whole messages, and those can hold secrets.
+        let filter = filter.add_directive("rmcp=off".parse()?);
         tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
 
         let config = Config::load(self.config.as_deref())?;

@@ -12,8 +12,8 @@ use schemars::transform::{ReplaceBoolSchemas, RestrictFormats};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use toolgate_wire::Error;
 use toolgate_wire::json::{Json, parse_request};
+use toolgate_wire::{Error, Reason};
 
 use crate::web::{ApiResult, ErrorBody, Incoming};
 
@@ -38,7 +38,9 @@ impl Tool {
     {
         Self::answering::<A, R>(name, description, move |incoming, arguments| {
             let answer = function(incoming, arguments);
-            answer.map(|answer| answer.map(|body| json!(body.0)).map_err(|error| refusal(&error.0))).boxed()
+            answer
+                .map(|answer| serde_json::to_value(answer.map_err(|error| refusal(&error.0))?.0).map_err(too_deep))
+                .boxed()
         })
     }
 
@@ -73,6 +75,11 @@ impl Tool {
 
 pub fn refusal(error: &Error) -> Value {
     json!(ErrorBody::new(error, None))
+}
+
+/// Stored JSON may nest as deep as the limit allows, and an answer wraps it in a few levels more.
+pub fn too_deep(cause: serde_json::Error) -> Value {
+    refusal(&Error::new(Reason::LimitExceeded, format!("It was done, but MCP cannot carry the answer: {cause}.")))
 }
 
 /// Read from the request's own bytes, by the API's rules, so that no number loses a digit and an error names its field.

@@ -7,10 +7,9 @@ use futures_util::FutureExt;
 use serde_json::Value;
 use toolgate_engine::definitions::{FlowDefinition, ToolDefinition};
 use toolgate_store::RunFilter;
-use toolgate_wire::{Error, Reason};
 
 use super::arguments::{Named, NewPin, Nothing, RunFlow, WhichFlow, WhichPin, WhichRun};
-use super::tool::{Outcome, Tool, refusal};
+use super::tool::{Outcome, Tool, refusal, too_deep};
 use crate::api::flows::InEnvironment;
 use crate::api::native::{FlowReply, Native};
 use crate::api::{flows, runs, tools};
@@ -115,8 +114,6 @@ async fn run_flow(incoming: Incoming, RunFlow { flow, options }: RunFlow) -> Out
     let response = incoming.answer(options.into_request(flow), false, Native::default()).await;
     let (head, body) = response.map_err(|error| refusal(&error))?.into_parts();
     let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
-    let reply: Value = serde_json::from_slice(&bytes).map_err(|cause| {
-        refusal(&Error::new(Reason::LimitExceeded, format!("The run ended, but MCP cannot carry its record: {cause}.")))
-    })?;
+    let reply: Value = serde_json::from_slice(&bytes).map_err(too_deep)?;
     if head.status.is_success() { Ok(reply) } else { Err(reply) }
 }

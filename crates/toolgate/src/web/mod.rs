@@ -12,6 +12,7 @@ mod stream;
 
 pub use answer::{Downstream, Incoming};
 pub use auth::{Admin, AnyKey, authenticate};
+pub use caller::identify;
 pub use error::{ApiError, ApiResult, ErrorBody};
 pub use extract::{Body, Path, Query};
 pub use payload::BytesInFlight;

@@ -12,4 +12,5 @@ mod files;
 mod generate;
 mod hosting;
 mod layout;
+mod mcp;
 mod startup;

@@ -95,7 +95,7 @@ impl Description {
         });
     }
 
-    pub(super) fn callback_headers(&mut self) {
+    pub fn callback_headers(&mut self) {
         self.headers(&CALLBACK_HEADERS);
     }
 
