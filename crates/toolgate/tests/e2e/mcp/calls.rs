@@ -52,7 +52,7 @@ async fn an_argument_is_repeated_in_the_header_that_the_server_asks_for() {
 
 #[tokio::test]
 async fn every_kind_of_content_reaches_the_model_and_no_digit_is_lost() {
-    let model = FakeProvider::start(Host::Anthropic).await;
+    let model = FakeProvider::start(Host::OpenAiResponses).await;
     let setup = Setup::start_with(STATELESS, gateway().dev().provider(&model)).await;
     setup.remote.script(|request| {
         let result = json!({"structuredContent": {"total": "LONG"}, "content": [
