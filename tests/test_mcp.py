@@ -26,8 +26,8 @@ from pydantic import Field
 TOKEN = "token-of-the-caller-41"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 CONFORMANCE = harness.ROOT / "tests/node_modules/.bin/conformance"
-# The others need tools, prompts or resources of the suite's own design, or a server that answers only to `localhost`.
-SCENARIOS = ["server-initialize", "ping", "tools-list", "server-sse-multiple-streams"]
+# The others need the suite's own tools, prompts or resources, sessions, or a server that answers only to `localhost`.
+SCENARIOS = ["server-initialize", "ping", "tools-list"]
 
 
 @pytest.fixture(scope="module")

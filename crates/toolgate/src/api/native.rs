@@ -11,7 +11,7 @@ use crate::web::{Downstream, ErrorBody};
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", tag = "type", rename = "monolith")]
-#[schemars(rename = "Reply")]
+#[schemars(rename = "Reply", transform = with_type)]
 pub struct Reply<'a> {
     id: &'a str,
     status: Status,
@@ -28,10 +28,17 @@ pub struct Reply<'a> {
 /// A flow's reply is its whole record.
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename = "monolith")]
-#[schemars(rename = "FlowReply")]
+#[schemars(rename = "FlowReply", transform = with_type)]
 pub struct FlowReply<'a> {
     #[serde(flatten)]
     run: &'a Run,
+}
+
+/// schemars does not see a struct's `tag`.
+fn with_type(schema: &mut schemars::Schema) {
+    if let Some(fields) = schema.get_mut("properties") {
+        fields["type"] = serde_json::json!({"type": "string", "const": "monolith"});
+    }
 }
 
 #[derive(Default)]

@@ -57,8 +57,12 @@ async fn sweep(kept: Weak<Kept>) {
     loop {
         sleep(SWEEP_EVERY).await;
         let Some(kept) = kept.upgrade() else { return };
-        kept.lock().retain(|_, (connection, used)| used.elapsed() < IDLE || Arc::strong_count(connection) > 1);
+        drop_idle(&kept, Instant::now());
     }
+}
+
+fn drop_idle(kept: &Kept, now: Instant) {
+    kept.lock().retain(|_, (connection, used)| now < *used + IDLE || Arc::strong_count(connection) > 1);
 }
 
 #[cfg(test)]
@@ -77,6 +81,16 @@ mod tests {
         (1..=CAPACITY).for_each(|number| drop(connections.get(identity(number))));
         assert_eq!(connections.kept.lock().len(), CAPACITY);
         assert!(stalest.upgrade().is_none());
+    }
+
+    #[tokio::test]
+    async fn a_connection_idles_out_unless_a_call_is_on_it() {
+        let connections = Connections::default();
+        let (idle, _busy) = (Arc::downgrade(&connections.get(identity(0))), connections.get(identity(1)));
+        drop_idle(&connections.kept, Instant::now());
+        assert!(idle.upgrade().is_some());
+        drop_idle(&connections.kept, Instant::now() + IDLE);
+        assert!(idle.upgrade().is_none() && connections.kept.lock().contains_key(&identity(1)));
     }
 
     #[tokio::test]

@@ -8,7 +8,7 @@ use toolgate_wire::{Document, Processing, Source};
 
 use super::Fault;
 use crate::Limits;
-use crate::tools::external::too_large;
+use crate::tools::external::{MAX_QUOTED_BYTES, too_large};
 use crate::tools::{Outcome, failure};
 
 #[derive(Deserialize)]
@@ -63,7 +63,10 @@ pub(super) fn outcome(answer: ServerResult, written: Option<Json>, limits: &Limi
         source: Source::Base64(data.into()),
         processing: Processing::Auto,
     });
-    let failure = (result.is_error == Some(true)).then(|| failure(502, "tool_error", "The tool reported an error."));
+    let failure = (result.is_error == Some(true)).then(|| {
+        let is_brief = (1..=MAX_QUOTED_BYTES).contains(&content.trim().len());
+        failure(502, "tool_error", if is_brief { &content } else { "The tool reported an error." })
+    });
     Ok(Outcome { content, documents: documents.collect(), failure, ..Outcome::default() })
 }
 

@@ -1,6 +1,7 @@
 //! Asks an MCP server for its tools, and writes a definition for each.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use rmcp::model::Tool;
 use schemars::JsonSchema;
@@ -120,7 +121,7 @@ fn unlisted(outcome: Outcome, mask: &Mask) -> Error {
 
 impl Definitions {
     /// Stores a discovered tool. An earlier import of it is refreshed; any other tool of its name is a conflict.
-    pub fn import_tool(&mut self, mut tool: ToolDefinition) -> Result<std::sync::Arc<ToolDefinition>, Error> {
+    pub fn import_tool(&mut self, mut tool: ToolDefinition) -> Result<Arc<ToolDefinition>, Error> {
         let name = tool.name.clone();
         if let Some(stored) = self.tools.get(&name) {
             if stored.tool_type != ToolType::Mcp || stored.web_url != tool.web_url {

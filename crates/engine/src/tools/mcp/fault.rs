@@ -10,7 +10,7 @@ use toolgate_egress::{BodyError, SendError};
 
 use crate::definitions::Method;
 use crate::mask::Mask;
-use crate::tools::external::{lost, refused, too_large, unsent};
+use crate::tools::external::{MAX_QUOTED_BYTES, lost, refused, too_large, unsent};
 use crate::tools::{INVALID_ARGUMENTS, Outcome};
 
 /// It may quote a secret, so it has no `Debug`.
@@ -67,7 +67,7 @@ impl Fault {
 /// Masked before it is cut, or half a secret could stay.
 fn quote(mut text: String, mask: &Mask) -> String {
     mask.apply(&mut text);
-    text.truncate(text.floor_char_boundary(crate::tools::external::MAX_QUOTED_BYTES));
+    text.truncate(text.floor_char_boundary(MAX_QUOTED_BYTES));
     text
 }
 

@@ -154,7 +154,8 @@ impl Description {
         let mut schemas = self.responses.take_definitions(true);
         let mut names = Map::new();
         for (name, schema) in self.requests.take_definitions(true) {
-            let unique = if schemas.contains_key(&name) { format!("{name}Input") } else { name.clone() };
+            let differs = schemas.get(&name).is_some_and(|written| *written != schema);
+            let unique = if differs { format!("{name}Input") } else { name.clone() };
             names.insert(format!("{REQUEST_SCHEMAS}{name}"), format!("{SCHEMAS}{unique}").into());
             schemas.insert(unique, schema);
         }
