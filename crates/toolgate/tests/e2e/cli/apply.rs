@@ -120,3 +120,12 @@ async fn a_dry_run_shows_the_lines_and_only_prune_deletes() {
     contains_all(&apply(&gateway, "--prune", less).await.exits(0).out, &pruned);
     assert_eq!(stored(&gateway).await["environments"], json!(["development", "production", "staging"]));
 }
+
+#[tokio::test]
+async fn the_manuals_sample_file_applies() {
+    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/cli.md")).unwrap();
+    let sample = page.split("```").find_map(|block| block.strip_prefix("yaml\n")).unwrap();
+    let gateway = gateway().start().await;
+    let applied = feed(against(&gateway, "apply -").env("SEARCH_TOKEN", "sesame"), sample).await.exits(0);
+    contains_all(&applied.out, &["+ tool search", "+ flow categorize"]);
+}

@@ -1,7 +1,7 @@
 //! `toolgate import`.
 
 use serde_json::json;
-use toolgate_testkit::{Answer, FakeProvider, Host, Reply, ToolServer};
+use toolgate_testkit::{ADMIN_KEY, Answer, FakeProvider, Host, Reply, ToolServer};
 
 use super::{against, apply, command, contains_all, feed, stored};
 use crate::support::gateway;
@@ -95,4 +95,35 @@ async fn a_different_tool_is_replaced_only_when_asked() {
     assert_eq!(stored(&gateway).await, before);
     import("--replace").await.exits(0);
     assert_eq!(import("").await.exits(0).out, "Nothing to change.\n");
+}
+
+#[tokio::test]
+async fn an_mcp_servers_tools_are_imported_with_their_secret() {
+    // A second gateway is the MCP server.
+    let (gateway, server) = (gateway().dev().start().await, gateway().start().await);
+    let import = async |options: &str| {
+        let arguments = format!("import mcp {} --prefix log_ --only list_runs {options}", server.url("/api/mcp"));
+        feed(against(&gateway, &arguments).env("KEY", ADMIN_KEY), "").await
+    };
+    import("").await.complains(&["401"]);
+    let file = import("--header x-api-key=${KEY} --print").await.exits(0).out;
+    contains_all(&file, &["name: log_list_runs", "toolType: mcp", "${KEY}"]);
+    assert_eq!(stored(&gateway).await["tools"], json!([]));
+
+    assert_eq!(import("--header x-api-key=${KEY}").await.exits(0).out, "+ tool log_list_runs\n1 change made.\n");
+    let messages = json!([{"type": "user", "value": "Go."}]);
+    let body = json!({"model": "builtin/probe", "messages": messages, "serverTools": ["log_list_runs"]});
+    let reply = gateway.post("/api/v1/generate", body).await.ok();
+    assert_eq!(reply["status"], "Succeeded", "{reply}");
+}
+
+#[tokio::test]
+async fn the_gateways_own_description_can_be_imported() {
+    let gateway = gateway().start().await;
+    let description = gateway.get("/api/v1/openapi.json").await.text;
+    let imported = feed(&mut against(&gateway, "import openapi - --json"), &description).await;
+    assert_ne!(imported.code, 1, "{}", imported.err);
+    let tools = stored(&gateway).await["tools"].take();
+    let generate = tools.as_array().unwrap().iter().find(|tool| tool["webUrl"] == "/api/v1/generate").unwrap();
+    assert_eq!(generate["parameters"]["required"], json!(["model", "messages"]));
 }
