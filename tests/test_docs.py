@@ -15,7 +15,9 @@ MARKDOWN = [*harness.ROOT.glob("*.md"), *(harness.ROOT / "docs").glob("*.md")]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (harness.ROOT / "docs" / f"{page}.md").read_text(), re.M | re.S)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (harness.ROOT / "docs" / f"{page}.md").read_text(), re.MULTILINE | re.DOTALL
+    )
 
 
 class App(http.server.BaseHTTPRequestHandler):
@@ -36,7 +38,9 @@ def app_url():
 @pytest.mark.parametrize("page", PAGES)
 def test_every_request_succeeds(page, gateway, app_url):
     environment = {"PATH": os.environ["PATH"], "TOOLGATE_URL": gateway.url, "TOOLGATE_API_KEY": gateway.key}
-    commands = [command for block in blocks(page, "sh") for command in re.split(r"^(?=curl )", block, flags=re.M)[1:]]
+    commands = [
+        command for block in blocks(page, "sh") for command in re.split(r"^(?=curl )", block, flags=re.MULTILINE)[1:]
+    ]
     assert commands
     for command in commands:
         answer = json.loads(subprocess.check_output(["bash", "-c", command], env={**environment, "APP_URL": app_url}))
@@ -61,5 +65,5 @@ def test_every_link_leads_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.+)", target.read_text(), re.M)
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], anchor
