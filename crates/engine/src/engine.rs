@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::definitions::Definitions;
 use crate::providers::{ProviderSetupError, Providers};
-use crate::session::Session;
+use crate::session::{Lines, Session};
 use crate::tools::Connections;
 use crate::{Caller, Files, Journal, Limits, Listener, Run, RunId, RunRequest};
 
@@ -32,6 +32,7 @@ pub struct Engine {
     pub(crate) guarded: Guarded,
     pub(crate) mcp: Connections,
     pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) budget_lines: Lines,
 }
 
 /// The circumstances of one run.
@@ -53,7 +54,16 @@ impl Engine {
         let connect_timeout = Duration::from_millis(limits.connect_timeout_ms);
         let providers = Providers::new(&catalog, Trusted::new(TrustedOptions { connect_timeout, proxy }), env)?;
         let guarded = Guarded::new(egress, connect_timeout);
-        Ok(Self { catalog, limits, files, providers, guarded, mcp: Connections::default(), journal })
+        Ok(Self {
+            catalog,
+            limits,
+            files,
+            providers,
+            guarded,
+            mcp: Connections::default(),
+            journal,
+            budget_lines: Lines::default(),
+        })
     }
 
     /// Runs a request to its end and commits its record. A failure is in the record's `error`.

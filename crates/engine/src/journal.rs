@@ -1,9 +1,9 @@
-//! Where runs are written down.
+//! Where runs are written down, and held to their keys' rates and budgets.
 
 use futures_util::future::BoxFuture;
 use toolgate_wire::Error;
 
-use crate::Run;
+use crate::{Key, Run};
 
 pub trait Journal: Send + Sync {
     /// Whether a new run could be recorded now. If not, it is refused before it spends anything.
@@ -13,4 +13,29 @@ pub trait Journal: Send + Sync {
     ///
     /// The future resolves once the write is committed. Dropping it does not take the write back.
     fn save(&self, run: &Run) -> BoxFuture<'static, Result<(), Error>>;
+
+    /// Counts one run against the key's `requestsPerMinute`, or refuses it.
+    fn count_start<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Result<(), Error>>;
+
+    /// Whether [`Self::reserve`] has anything to do. Answered from memory.
+    fn is_budgeted(&self, key: &Key, customer_id: Option<&str>) -> bool;
+
+    /// Sets aside the most that the run's next request to a provider can cost, in place of what it had set aside before.
+    /// Saving the run's last state settles it, so the future must be driven to its end before that.
+    fn reserve<'a>(&'a self, key: &'a Key, run: &'a Run, most_usd: f64) -> BoxFuture<'a, Result<Reservation, Error>>;
+
+    /// Frees what the run has set aside and has not spent.
+    fn release<'a>(&'a self, run: &'a Run) -> BoxFuture<'a, Result<(), Error>>;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Reservation {
+    Made,
+    /// Money is left, but other runs' requests to providers have set it aside. Each of those will end.
+    Busy {
+        /// Tells this budget from others.
+        budget: i64,
+        /// For a run that can wait no longer.
+        refusal: Error,
+    },
 }

@@ -21,7 +21,7 @@ mod validator;
 pub use documents::{FileSettings, Files};
 pub use engine::{Context, Engine, EngineOptions};
 pub use events::{Event, Listener};
-pub use journal::Journal;
+pub use journal::{Journal, Reservation};
 pub use key::{BudgetPeriod, Grant, Key, Role};
 pub use limits::Limits;
 pub use providers::ProviderSetupError;

@@ -24,6 +24,8 @@ pub struct Limits {
     /// All the descendants of one run.
     pub child_runs: u32,
     pub run_timeout_ms: u64,
+    /// How long a new run waits for a budget that other runs have reserved.
+    pub budget_wait_ms: u64,
     pub connect_timeout_ms: u64,
     /// An unstreamed reply's first byte comes only when the model has finished.
     pub first_byte_timeout_ms: u64,
@@ -50,6 +52,7 @@ impl Default for Limits {
             agent_depth: 4,
             child_runs: 256,
             run_timeout_ms: 600_000,
+            budget_wait_ms: 8_000,
             connect_timeout_ms: 10_000,
             first_byte_timeout_ms: 300_000,
             silence_timeout_ms: 180_000,

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_engine::{BudgetPeriod, Key, Run};
+use toolgate_engine::{BudgetPeriod, Key, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
 use crate::Store;
-use crate::db::{Db, RETRY_AFTER};
+use crate::db::{Db, RETRY_AFTER, Value};
 use crate::digest::{customer_label, key_label};
 use crate::log::Entry;
 use crate::registry::{Document, Kind, Snapshot};
@@ -90,40 +90,47 @@ impl Store {
         self.status(Account::of_key(key)).await
     }
 
-    /// Whether [`Self::reserve`] has anything to do, so that a caller can skip making an estimate.
-    pub fn is_budgeted(&self, key: &Key, customer_id: Option<&str>) -> bool {
+    pub(crate) fn has_budget(&self, key: &Key, customer_id: Option<&str>) -> bool {
         key.grant.budget_usd.is_some() || customer_id.is_some_and(|id| self.customer_account(id).is_some())
     }
 
-    /// To be called before each request to a provider, with the most that it can cost, or `None` if the model has no price.
-    ///
-    /// The request may go ahead if each budget that applies has anything left, after what was spent, what other runs
-    /// have reserved and what `run.responses` cost. Saving the run's last state settles the reservation.
-    pub async fn reserve(&self, key: &Key, run: &Run, estimate_usd: Option<f64>) -> Result<(), Error> {
+    /// The request may go ahead if each budget that applies has anything left, after what was spent and what other
+    /// runs hold.
+    pub(crate) async fn hold(&self, key: &Key, run: &Run, most_usd: f64) -> Result<Reservation, Error> {
         let customer = run.customer_id.as_deref().and_then(|id| self.customer_account(id));
         // Always the key first, so that two reservations cannot wait for each other.
         let accounts: Vec<_> = Account::of_key(key).into_iter().chain(customer).collect();
-        let Some(first) = accounts.first() else { return Ok(()) };
-        let estimate = estimate_usd.map(nano_usd).ok_or_else(|| {
-            let message =
-                format!("{} has a budget, and the model has no known price. Set one in the config.", first.holder());
-            Error::new(Reason::PriceUnknown, message)
-        })?;
         let (run_id, started, own, node) = (run.id.clone(), run.timestamp, spent_by(run), self.shared().node);
-        let amount = own.saturating_add(estimate).min(MAX_RESERVATION_NANO_USD);
+        let held = nano_usd(most_usd).min(MAX_RESERVATION_NANO_USD);
         self.write(move |db| {
-            for account in accounts {
+            let mut outcome = Reservation::Made;
+            for account in &accounts {
                 db.lock(account.owner)?;
-                account.check(db, &run_id, started, own)?;
-                db.execute(
-                    "INSERT INTO reservations VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (run_id, owner)
-                     DO UPDATE SET nano_usd = excluded.nano_usd, expires = excluded.expires",
-                    &[(&run_id).into(), account.owner.into(), node.into(), amount.into(), (time::now() + HOUR).into()],
+                if let busy @ Reservation::Busy { .. } = account.check(db, &run_id, started, own)? {
+                    outcome = busy;
+                }
+            }
+            if outcome == Reservation::Made {
+                let row = |account: &Account| {
+                    let [owner, node, own, held, expires] =
+                        [account.owner, node, own, held, time::now() + HOUR].map(Value::from);
+                    [(&run_id).into(), owner, node, own, held, expires]
+                };
+                db.each(
+                    "INSERT INTO reservations VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (run_id, owner)
+                     DO UPDATE SET spent = excluded.spent, held = excluded.held, expires = excluded.expires",
+                    accounts.iter().map(row),
                 )?;
             }
-            Ok(())
+            Ok(outcome)
         })
         .await
+    }
+
+    pub(crate) async fn let_go(&self, run: &Run) -> Result<(), Error> {
+        let (run_id, own) = (run.id.clone(), spent_by(run));
+        let sql = "UPDATE reservations SET spent = ?2, held = 0 WHERE run_id = ?1";
+        self.write(move |db| db.execute(sql, &[(&run_id).into(), own.into()]).map(drop)).await
     }
 
     fn customer_account(&self, customer_id: &str) -> Option<Account> {
@@ -135,13 +142,13 @@ impl Store {
     async fn status(&self, account: Option<Account>) -> Result<Option<BudgetStatus>, Error> {
         let Some(account) = account else { return Ok(None) };
         let (Budget { budget_usd, budget_period }, now) = (account.budget, Timestamp::now());
-        let (spent, reserved) = self.read(move |db| account.used(db, "", now)).await?;
+        let Used { settled, unsettled, held } = self.read(move |db| account.used(db, "", now)).await?;
         let resets_at = period(budget_period, now).1.map(time::timestamp);
         Ok(Some(BudgetStatus {
             budget_usd,
             budget_period,
-            spent_usd: usd(spent),
-            reserved_usd: usd(reserved),
+            spent_usd: usd(settled),
+            reserved_usd: usd(unsettled + held),
             resets_at,
         }))
     }
@@ -153,6 +160,15 @@ struct Account {
     split: Split,
     owner: i64,
     budget: Budget,
+}
+
+struct Used {
+    /// By runs that have ended.
+    settled: i64,
+    /// Spent by runs under way.
+    unsettled: i64,
+    /// For their present requests.
+    held: i64,
 }
 
 impl Account {
@@ -168,12 +184,13 @@ impl Account {
 
     /// What was spent in the period around `time`, and what runs other than `run_id` have reserved. It is one statement,
     /// so a run that settles meanwhile is seen on exactly one side.
-    fn used(&self, db: &mut Db, run_id: &str, time: Timestamp) -> Result<(i64, i64), Error> {
+    fn used(&self, db: &mut Db, run_id: &str, time: Timestamp) -> Result<Used, Error> {
         let (since, until) = period(self.budget.budget_period, time);
         let sums = db.query(
             "SELECT (SELECT CAST(sum(nano_usd) AS BIGINT) FROM rollups
                      WHERE owner <> 0 AND owner = ?1 AND grain = ?2 AND since >= ?3 AND since < ?4),
-                    (SELECT CAST(sum(nano_usd) AS BIGINT) FROM reservations WHERE owner = ?1 AND run_id <> ?5)",
+                    CAST(sum(spent) AS BIGINT), CAST(sum(held) AS BIGINT)
+             FROM reservations WHERE owner = ?1 AND run_id <> ?5",
             &[
                 self.owner.into(),
                 self.split.grain(DAY).into(),
@@ -182,13 +199,14 @@ impl Account {
                 run_id.into(),
             ],
         )?;
-        Ok(sums.first().map_or((0, 0), |row| (row.integer(0), row.integer(1))))
+        let [settled, unsettled, held] = [0, 1, 2].map(|column| sums.first().map_or(0, |row| row.integer(column)));
+        Ok(Used { settled, unsettled, held })
     }
 
-    fn check(&self, db: &mut Db, run_id: &str, started: Timestamp, own: i64) -> Result<(), Error> {
-        let (spent, reserved) = self.used(db, run_id, started)?;
+    fn check(&self, db: &mut Db, run_id: &str, started: Timestamp, own: i64) -> Result<Reservation, Error> {
+        let Used { settled, unsettled, held } = self.used(db, run_id, started)?;
         let (holder, limit) = (self.holder(), self.budget.budget_usd);
-        let left = nano_usd(limit) - spent - own;
+        let left = nano_usd(limit) - settled - unsettled - own;
         if left <= 0 {
             let way_out = match period(self.budget.budget_period, started).1 {
                 Some(end) => format!("It starts again at {}.", time::timestamp(end)),
@@ -199,15 +217,16 @@ impl Account {
                 format!("{holder} has spent its budget of ${limit}. {way_out}"),
             ));
         }
-        if left <= reserved {
+        if left <= held {
             let message = format!(
                 "{holder} has ${} left of its budget of ${limit}, and runs under way have reserved it. \
                  Try again when they end; a lower `maxTokens` reserves less.",
                 usd(left)
             );
-            return Err(Error::new(Reason::BudgetExceeded, message).retry_after(RETRY_AFTER));
+            let refusal = Error::new(Reason::BudgetExceeded, message).retry_after(RETRY_AFTER);
+            return Ok(Reservation::Busy { budget: self.owner, refusal });
         }
-        Ok(())
+        Ok(Reservation::Made)
     }
 }
 

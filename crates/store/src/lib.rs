@@ -11,6 +11,7 @@ mod digest;
 mod directory;
 mod log;
 mod options;
+mod rates;
 mod registry;
 mod store;
 mod time;

@@ -8,13 +8,14 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
-use toolgate_engine::{Journal, Run};
+use toolgate_engine::{Journal, Key, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
 use crate::cipher::Cipher;
 use crate::db::{self, Database, Db, RETRY_AFTER, unavailable};
 use crate::directory::Directory;
 use crate::log::{self, Entry, Queue};
+use crate::rates::FullWindows;
 use crate::registry::Registry;
 use crate::upkeep::{self, Pulse};
 use crate::{LogSettings, OpenError, Options};
@@ -38,6 +39,7 @@ pub(crate) struct Shared {
     pub registry: Registry,
     pub queue: Queue,
     pub pulse: Pulse,
+    pub full_windows: FullWindows,
     pub settings: LogSettings,
     /// This process, among all that have used the database.
     pub node: i64,
@@ -84,6 +86,11 @@ impl Store {
     /// Whether a new run would be admitted.
     pub fn is_ready(&self) -> bool {
         self.admit().is_ok()
+    }
+
+    /// The size of the records that wait to be written.
+    pub fn queued_bytes(&self) -> usize {
+        self.shared().queue.bytes()
     }
 
     pub(crate) fn shared(&self) -> &Shared {
@@ -133,6 +140,22 @@ impl Journal for Store {
         let written = Entry::new(run, settings.record_content).and_then(|entry| queue.push(entry));
         Box::pin(async move { written?.await.unwrap_or_else(|_| Err(db::closed())) })
     }
+
+    fn count_start<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(self.count_against_rate(key))
+    }
+
+    fn is_budgeted(&self, key: &Key, customer_id: Option<&str>) -> bool {
+        self.has_budget(key, customer_id)
+    }
+
+    fn reserve<'a>(&'a self, key: &'a Key, run: &'a Run, most_usd: f64) -> BoxFuture<'a, Result<Reservation, Error>> {
+        Box::pin(self.hold(key, run, most_usd))
+    }
+
+    fn release<'a>(&'a self, run: &'a Run) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(self.let_go(run))
+    }
 }
 
 impl Handle {
@@ -174,6 +197,7 @@ impl Shared {
             database,
             queue: Queue::new(settings.queue_bytes),
             pulse: Pulse::default(),
+            full_windows: FullWindows::default(),
             settings,
             node: rand::random(),
             directory: Mutex::new(directory),

@@ -12,7 +12,7 @@ use toolgate_wire::{Error, Prompt, Reason, ToolUse};
 use crate::definitions::ToolDefinition;
 use crate::request::check_settings;
 use crate::validator::Validator;
-use crate::{Context, Engine, Generate, Key, Limits, Run, RunOptions, RunRequest, Task, Variables};
+use crate::{Context, Engine, Generate, Limits, Run, RunOptions, RunRequest, Task, Variables};
 
 const MAX_FALLBACKS: usize = 16;
 const MAX_TAGS: usize = 64;
@@ -28,6 +28,8 @@ pub(crate) struct Job {
     pub runs_tools: bool,
     pub answer_schema: Option<Arc<Validator>>,
     pub max_rounds: u32,
+    /// Its key or its customer has a budget.
+    pub is_budgeted: bool,
     pub options: RunOptions,
 }
 
@@ -70,9 +72,10 @@ impl Job {
             }
         }
         check_prompt(&prompt)?;
+        let is_budgeted = engine.journal.is_budgeted(key, options.customer_id.as_deref());
         for model in &models {
             toolgate_wire::check_abilities(&prompt, model)?;
-            check_price(model, &options, key)?;
+            check_price(model, &options, is_budgeted)?;
         }
         let answer_schema = prompt.response_schema.as_ref().map(Validator::of).transpose();
         let answer_schema = answer_schema.map_err(|problem| Error::invalid("responseSchema", problem))?;
@@ -83,7 +86,7 @@ impl Job {
                 .add("parameter_adjusted", format!("`maxToolCalls` became {max_rounds}, this gateway's limit."));
         }
         let runs_tools = is_flow || !tools.is_empty();
-        Ok((Self { models, tools, runs_tools, answer_schema, max_rounds, options }, prompt))
+        Ok((Self { models, tools, runs_tools, answer_schema, max_rounds, is_budgeted, options }, prompt))
     }
 }
 
@@ -108,8 +111,8 @@ fn resolve_models(
     Ok(models)
 }
 
-pub(crate) fn check_price(model: &Model, options: &RunOptions, key: &Key) -> Result<(), Error> {
-    if model.price.is_none() && (options.max_cost_usd.is_some() || key.grant.budget_usd.is_some()) {
+pub(crate) fn check_price(model: &Model, options: &RunOptions, is_budgeted: bool) -> Result<(), Error> {
+    if model.price.is_none() && (options.max_cost_usd.is_some() || is_budgeted) {
         let message = format!(
             "{} has no known price, so spending on it cannot be limited. Set its `price` in the config.",
             model.id

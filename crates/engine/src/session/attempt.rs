@@ -40,6 +40,7 @@ impl Session<'_> {
         ask: &Ask,
     ) -> Result<(ModelTurn, Checks), Error> {
         let Some(dialect) = model.dialect else {
+            self.reserve(prompt, model, 0).await?;
             let turn = probe::turn(prompt);
             self.note(model, self.scope.clock.elapsed_ms(), Usage::default(), Ok(&turn));
             return Ok((turn, Checks::default()));
@@ -47,6 +48,7 @@ impl Session<'_> {
         let exchange = Exchange::prepare(prompt, model, dialect, ask, &mut self.run.warnings)?;
         let mut retries = 0;
         loop {
+            self.reserve(prompt, model, exchange.request.body.len()).await?;
             let started = self.scope.clock.elapsed_ms();
             let mut remains = Remains::default();
             let error = match self.attempt(model, &exchange, ask.stream, &mut remains).await {

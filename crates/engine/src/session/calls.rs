@@ -17,6 +17,7 @@ impl Session<'_> {
                 format!("The model still wants tools after {} rounds of calls (`maxToolCalls`).", scope.job.max_rounds);
             return Err(Error::new(Reason::ToolLimitReached, message));
         }
+        self.release().await?;
         self.flush().await?;
         self.check_may_go_on()?;
 

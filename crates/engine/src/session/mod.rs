@@ -6,6 +6,7 @@
 //! ```
 
 mod attempt;
+mod budget;
 mod calls;
 mod checks;
 mod clock;
@@ -26,6 +27,7 @@ use secrecy::ExposeSecret;
 use tokio::time::Instant;
 use toolgate_wire::{Error, Reason, Usage};
 
+pub(crate) use self::budget::Lines;
 pub(crate) use self::clock::Clock;
 pub(crate) use self::input::record_input;
 use crate::documents::RunFiles;
@@ -95,7 +97,12 @@ impl Session<'_> {
             return failed(run, refusal);
         }
         let template_values = lineage.as_ref().map(|lineage| &lineage.template_values);
-        let prepared = Job::prepare(engine, &context, request, template_values, &mut run);
+        let key = &context.caller.key;
+        let within_rate = match key.grant.requests_per_minute {
+            Some(_) if lineage.is_none() => engine.journal.count_start(key).await,
+            _ => Ok(()),
+        };
+        let prepared = within_rate.and_then(|()| Job::prepare(engine, &context, request, template_values, &mut run));
         let files = RunFiles::default();
         files.digest_input(&mut run.input).await;
         let outcome = match prepared {

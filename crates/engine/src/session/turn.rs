@@ -32,7 +32,8 @@ impl Session<'_> {
                 }
                 (Err(error), _) => return Err(error),
             };
-            let is_outage = error.reason.is_transient() || error.reason == Reason::ProviderQuotaExhausted;
+            let is_ours = matches!(error.reason, Reason::StoreUnavailable | Reason::Overloaded);
+            let is_outage = (error.reason.is_transient() && !is_ours) || error.reason == Reason::ProviderQuotaExhausted;
             let Some(next) = models.get(self.model + 1).filter(|_| is_outage && !self.turn_is_out) else {
                 return Err(error);
             };

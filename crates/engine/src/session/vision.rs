@@ -75,7 +75,7 @@ impl<'a> Session<'a> {
         page: Option<u32>,
     ) -> Result<Text, Error> {
         let scope = self.scope;
-        check_price(model, &scope.job.options, &scope.context.caller.key)?;
+        check_price(model, &scope.job.options, scope.job.is_budgeted)?;
         self.check_may_go_on()?;
         let mut fitter = Fitter::new(scope, model, 1);
         let form = self.within_run(fitter.picture(content, page)).await?;
@@ -86,7 +86,10 @@ impl<'a> Session<'a> {
 
         // None of this turn goes to the caller, so it may always be retried.
         self.turn_is_out = false;
-        let (turn, _) = Box::pin(self.ask(&Prompt { messages, ..Prompt::default() }, model, &Ask::default())).await?;
+        let asked = Box::pin(self.ask(&Prompt { messages, ..Prompt::default() }, model, &Ask::default())).await;
+        // This run may next wait for another's reading, which may need the money.
+        self.release().await?;
+        let (turn, _) = asked?;
         let seen = Text::join(turn.messages.iter().filter_map(Message::content), "");
         if !turn.finish.is_whole() || seen.is_blank() {
             return Err(unreadable(format!("the vision model {} refused it, broke off or said nothing", model.id)));

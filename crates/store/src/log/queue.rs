@@ -79,6 +79,10 @@ impl Queue {
         Ok(written)
     }
 
+    pub fn bytes(&self) -> usize {
+        self.state.lock().bytes
+    }
+
     pub fn close(&self) {
         self.state.lock().is_closed = true;
         self.changed.notify_one();

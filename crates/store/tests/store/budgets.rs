@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_engine::{Journal, Key, Run, Status};
+use toolgate_engine::{Journal, Key, Reservation, Run, Status};
 use toolgate_store::Store;
 use toolgate_wire::Reason;
 
@@ -37,7 +37,9 @@ async fn a_crowd_overshoots_by_less_than_one_turn(site: Site) {
     let nodes = [first.clone(), if site.url.is_some() { site.open().await } else { first }];
     let request = async |index: usize| {
         let (node, run) = (&nodes[index % 2], starting(&key, None));
-        node.reserve(&key, &run, Some(0.03)).await?;
+        if let Reservation::Busy { refusal, .. } = node.reserve(&key, &run, 0.03).await? {
+            return Err(refusal);
+        }
         node.save(&having_spent(&run, 0.03, Status::Succeeded)).await
     };
     let refusals: Vec<_> = join_all((0..200).map(request)).await.into_iter().filter_map(Result::err).collect();
@@ -50,13 +52,14 @@ async fn a_run_is_held_to_the_budget_turn_by_turn(site: Site) {
     let store = site.open().await;
     let key = key(&store, Some(1.0)).await;
     let (run, other) = (starting(&key, None), starting(&key, None));
-    assert_eq!(store.reserve(&key, &run, None).await.unwrap_err().reason, Reason::PriceUnknown);
-    store.reserve(&key, &run, Some(5.0)).await.unwrap();
-    assert!(store.reserve(&key, &other, Some(0.1)).await.unwrap_err().retry_after.is_some());
+    store.reserve(&key, &run, 5.0).await.unwrap();
+    assert_ne!(store.reserve(&key, &other, 0.1).await, Ok(Reservation::Made));
+    store.release(&having_spent(&run, 0.125, Status::Pending)).await.unwrap();
+    assert_eq!(spent_and_reserved(&store, &key).await, (0.0, 0.125));
 
-    store.reserve(&key, &having_spent(&run, 0.5, Status::Pending), Some(0.25)).await.unwrap();
+    store.reserve(&key, &having_spent(&run, 0.5, Status::Pending), 0.25).await.unwrap();
     assert_eq!(spent_and_reserved(&store, &key).await, (0.0, 0.75));
-    let spent = store.reserve(&key, &having_spent(&run, 1.0, Status::Pending), Some(0.25)).await.unwrap_err();
+    let spent = store.reserve(&key, &having_spent(&run, 1.0, Status::Pending), 0.25).await.unwrap_err();
     assert_eq!((spent.code, spent.retry_after), (402, None));
 
     store.save(&having_spent(&run, 1.0, Status::Failed)).await.unwrap();
@@ -72,7 +75,7 @@ async fn customers_have_budgets_by_period(site: Site) {
     };
     save_all(&store, &[spend(0, 1.0), spend(32 * 24, 10.0)]).await;
     let may_run =
-        async |store: &Store, customer| store.reserve(&key, &starting(&key, Some(customer)), Some(0.0)).await.is_ok();
+        async |store: &Store, customer| store.reserve(&key, &starting(&key, Some(customer)), 0.0).await.is_ok();
     assert!(!store.is_budgeted(&key, Some("ac\0me")));
 
     let budget = |usd: f64, period: Value| parse(json!({"budgetUsd": usd, "budgetPeriod": period}));
@@ -96,7 +99,7 @@ async fn a_dead_node_keeps_its_spend_and_loses_its_reservations(site: Site) {
     let key = key(&store, Some(1.0)).await;
     let run = having_spent(&starting(&key, None), 0.25, Status::Pending);
     store.save(&run).await.unwrap();
-    store.reserve(&key, &run, Some(0.5)).await.unwrap();
-    store.reserve(&key, &starting(&key, None), Some(0.5)).await.unwrap();
+    store.reserve(&key, &run, 0.5).await.unwrap();
+    store.reserve(&key, &starting(&key, None), 0.5).await.unwrap();
     assert_eq!(spent_and_reserved(&site.reopen(store).await, &key).await, (0.25, 0.0));
 }

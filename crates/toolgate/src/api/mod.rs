@@ -1,5 +1,6 @@
 //! The native API, under `/api/v1`.
 
+mod budgets;
 mod console;
 mod definitions;
 mod environments;
@@ -83,6 +84,12 @@ fn routes() -> Routes {
         .get("/api/v1/keys", keys::list, "List the keys")
         .post("/api/v1/keys", keys::create, "Create a key")
         .delete("/api/v1/keys/{id}", keys::revoke, "Revoke a key")
+        .get("/api/v1/keys/{id}/budget", budgets::of_key, "Read a key's budget and its use")
+
+        .get("/api/v1/customers/budgets", budgets::list, "List the customers' budgets")
+        .get("/api/v1/customers/{id}/budget", budgets::get, "Read a customer's budget and its use")
+        .put("/api/v1/customers/{id}/budget", budgets::put, "Set a customer's budget")
+        .delete("/api/v1/customers/{id}/budget", budgets::delete, "Remove a customer's budget")
 
         .get("/api/v1/runs", runs::list, "List runs, newest first")
         .delete("/api/v1/runs", runs::delete_of_customer, "Delete a customer's runs")

@@ -78,7 +78,8 @@ impl<D: Downstream> Listener for Sender<D> {
 
 impl<D: Downstream> Sender<D> {
     pub async fn finish(mut self, run: &Run) {
-        let has_spoken = self.has_sent || !self.unsent.is_empty();
+        // A run that was refused before it asked any model has said no more than that it started.
+        let has_spoken = self.has_sent || !(self.unsent.is_empty() || run.responses.is_empty());
         let refusal = (run.error.is_some() && !has_spoken).then(|| Box::new(whole(run, &self.downstream)));
         self.downstream.last_events(run, &mut self.unsent);
         _ = timeout(LAST_EVENTS_PATIENCE, self.chunks.send(Chunk { bytes: self.unsent.into(), refusal })).await;

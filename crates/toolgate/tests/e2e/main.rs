@@ -13,4 +13,5 @@ mod generate;
 mod hosting;
 mod layout;
 mod mcp;
+mod operations;
 mod startup;

@@ -75,15 +75,26 @@ CREATE TABLE rollups (
 ) WITHOUT ROWID;
 CREATE INDEX rollups_by_owner ON rollups (owner, grain, since) WHERE owner <> 0;
 
+-- In billionths of a dollar: what a run under way has spent, and the most that its present request can add.
 CREATE TABLE reservations (
     run_id BLOB NOT NULL,
     owner BIGINT NOT NULL,
     node BIGINT NOT NULL,
-    nano_usd BIGINT NOT NULL,
+    spent BIGINT NOT NULL,
+    held BIGINT NOT NULL,
     expires BIGINT NOT NULL,
     PRIMARY KEY (run_id, owner)
 ) WITHOUT ROWID;
 CREATE INDEX reservations_by_owner ON reservations (owner);
+
+-- How many runs a key with a rate limit started in one second, and when the last did, in milliseconds.
+CREATE TABLE starts (
+    owner BIGINT NOT NULL,
+    since BIGINT NOT NULL,
+    runs BIGINT NOT NULL,
+    latest BIGINT NOT NULL,
+    PRIMARY KEY (owner, since)
+) WITHOUT ROWID;
 
 CREATE TABLE claims (
     id BLOB NOT NULL PRIMARY KEY,
