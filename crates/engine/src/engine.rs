@@ -12,7 +12,7 @@ use crate::definitions::Definitions;
 use crate::providers::{ProviderSetupError, Providers};
 use crate::session::{Lines, Session};
 use crate::tools::Connections;
-use crate::{Caller, Files, Journal, Limits, Listener, Run, RunId, RunRequest};
+use crate::{Caller, Files, Journal, Limits, Listener, Observer, Run, RunId, RunRequest};
 
 pub struct EngineOptions {
     pub catalog: Catalog,
@@ -32,6 +32,7 @@ pub struct Engine {
     pub(crate) guarded: Guarded,
     pub(crate) mcp: Connections,
     pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) observer: Arc<dyn Observer>,
     pub(crate) budget_lines: Lines,
 }
 
@@ -49,6 +50,7 @@ impl Engine {
     pub fn new(
         EngineOptions { catalog, limits, files, egress, proxy }: EngineOptions,
         journal: Arc<dyn Journal>,
+        observer: Arc<dyn Observer>,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderSetupError> {
         let connect_timeout = Duration::from_millis(limits.connect_timeout_ms);
@@ -62,6 +64,7 @@ impl Engine {
             guarded,
             mcp: Connections::default(),
             journal,
+            observer,
             budget_lines: Lines::default(),
         })
     }

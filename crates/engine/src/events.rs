@@ -4,7 +4,7 @@ use futures_util::future::BoxFuture;
 use toolgate_wire::Message;
 use toolgate_wire::reply::Delta;
 
-use crate::{CallRecord, Run};
+use crate::{CallRecord, Context, Run};
 
 /// A run's end is not an event: it is what [`crate::Engine::run`] returns.
 #[derive(Clone, Copy, Debug)]
@@ -28,4 +28,9 @@ pub trait Listener: Send {
 
     /// Sends on what has gathered, and waits if the caller reads slowly. If the future is dropped, nothing is lost.
     fn flush(&mut self) -> BoxFuture<'_, ()>;
+}
+
+/// Sees every run once it has ended, child runs and refused ones too. It must not block.
+pub trait Observer: Send + Sync {
+    fn run_ended(&self, context: &Context, run: &Run);
 }

@@ -16,11 +16,12 @@ mod record;
 mod request;
 mod session;
 mod tools;
+mod trace;
 mod validator;
 
 pub use documents::{FileSettings, Files};
 pub use engine::{Context, Engine, EngineOptions};
-pub use events::{Event, Listener};
+pub use events::{Event, Listener, Observer};
 pub use journal::{Journal, Reservation};
 pub use key::{BudgetPeriod, Grant, Key, Role};
 pub use limits::Limits;
@@ -28,3 +29,4 @@ pub use providers::ProviderSetupError;
 pub use record::{Attempt, CallRecord, ModelSummary, OriginSource, Run, RunId, Status};
 pub use request::{Caller, FlowRun, Generate, OnToolFailure, RunOptions, RunRequest, Task, Variables};
 pub use tools::{Discovery, Target, TargetError};
+pub use trace::Trace;

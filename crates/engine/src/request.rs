@@ -10,7 +10,7 @@ use toolgate_egress::Origin;
 use toolgate_wire::json::Json;
 use toolgate_wire::{Error, Message, Prompt, Settings};
 
-use crate::Key;
+use crate::{Key, Trace};
 
 /// The values that a run's `[[name]]` placeholders take.
 pub type Variables = IndexMap<String, Json>;
@@ -84,12 +84,12 @@ pub struct Caller {
     pub callback_origin: Option<Origin>,
     pub callback_token: Option<SecretString>,
     /// The trace that the request is part of.
-    pub trace_id: u128,
+    pub trace: Trace,
 }
 
 impl Caller {
     pub fn new(key: Arc<Key>) -> Self {
-        Self { key, key_secret: None, callback_origin: None, callback_token: None, trace_id: rand::random() }
+        Self { key, key_secret: None, callback_origin: None, callback_token: None, trace: Trace::start() }
     }
 }
 

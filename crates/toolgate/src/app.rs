@@ -5,17 +5,19 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolgate_egress::Policy;
-use toolgate_engine::{Caller, Context, Engine, EngineOptions, Files, Listener, Run, RunId, RunRequest, Status};
+use toolgate_engine::{Caller, Context, Engine, EngineOptions, Files, Listener, Run, RunId, RunRequest};
 use toolgate_store::Store;
 use toolgate_wire::catalog::{Catalog, CatalogConfig};
 
 use crate::cli::Fatal;
 use crate::config::{Config, variable};
+use crate::telemetry::Telemetry;
 use crate::web::BytesInFlight;
 
 pub struct App {
     pub engine: Engine,
     pub store: Store,
+    pub telemetry: Arc<Telemetry>,
     pub in_flight: BytesInFlight,
     /// Runs outlive their connections, so shutting down waits for these.
     pub runs: TaskTracker,
@@ -33,26 +35,22 @@ impl App {
             egress: Policy { dev, allow: egress.allow.into_iter().map(|range| range.0).collect() },
             proxy: egress.proxy,
         };
-        let engine = Engine::new(options, Arc::new(store.clone()), &variable)?;
-        Ok(Arc::new(Self { engine, store, in_flight, runs: TaskTracker::new() }))
+        let telemetry = Arc::new(Telemetry::start(&options.catalog));
+        let engine = Engine::new(options, Arc::new(store.clone()), telemetry.clone(), &variable)?;
+        Ok(Arc::new(Self { engine, store, telemetry, in_flight, runs: TaskTracker::new() }))
     }
 
     /// Carries out one run. Drive it from a task of [`Self::runs`], so that a caller's leaving cannot drop it half way.
     pub async fn run(
         &self,
         id: RunId,
-        caller: Caller,
+        mut caller: Caller,
         request: RunRequest,
         cancel: CancellationToken,
         listener: Option<&mut (dyn Listener + 'static)>,
     ) -> Run {
+        self.telemetry.sample(&mut caller.trace);
         let context = Context { id, caller, definitions: self.store.definitions(), cancel };
-        let run = self.engine.run(context, request, listener).await;
-        match (&run.error, run.status) {
-            (Some(error), _) if error.code >= 500 => tracing::warn!(run = run.id, reason = ?error.reason, "run failed"),
-            (_, Status::Degraded) => tracing::info!(run = run.id, "run degraded"),
-            (_, status) => tracing::debug!(run = run.id, ?status, "run ended"),
-        }
-        run
+        self.engine.run(context, request, listener).await
     }
 }

@@ -5,6 +5,7 @@ mod app;
 mod cli;
 mod config;
 mod mcp;
+mod telemetry;
 mod web;
 
 #[global_allocator]

@@ -93,8 +93,12 @@ impl Session<'_> {
             usage: Usage::free(),
             ..Run::default()
         };
+        let observed = |run: Run| {
+            engine.observer.run_ended(&context, &run);
+            run
+        };
         if let Err(refusal) = engine.journal.admit() {
-            return failed(run, refusal);
+            return observed(failed(run, refusal));
         }
         let template_values = lineage.as_ref().map(|lineage| &lineage.template_values);
         let key = &context.caller.key;
@@ -136,10 +140,17 @@ impl Session<'_> {
             Ok(status) => Run { status, ..run },
             Err(error) => failed(run, error),
         };
-        match save(engine, &files, &run).await {
+        observed(match save(engine, &files, &run).await {
             Ok(()) => run,
-            Err(unrecorded) => failed(run, unrecorded),
-        }
+            Err(unrecorded) => {
+                // The journal keeps trying, and the record must not then pass for what the caller got.
+                let mut late = run.clone();
+                late.warnings
+                    .add("recorded_late", "The caller got a 503, because the run could not be recorded in time.");
+                drop(save(engine, &files, &late));
+                failed(run, unrecorded)
+            }
+        })
     }
 
     fn emit(&mut self, event: Event<'_>) {

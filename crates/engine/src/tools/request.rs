@@ -80,7 +80,11 @@ impl ToolRequest {
         let mut request = Self::to(scope.engine, &context.caller, tool, &target, &path, query)?;
         // The id is the provider's text, and may hold anything.
         let call_id = utf8_percent_encode(&record.id.decode(), CONTROLS).to_string();
-        set_headers(&mut request.headers, [(RUN_ID, &*context.id.id), (CALL_ID, &call_id)]);
+        let traceparent = context.caller.trace.header(&context.id.id, record);
+        set_headers(
+            &mut request.headers,
+            [(RUN_ID, &*context.id.id), (CALL_ID, &call_id), (TRACEPARENT, &traceparent)],
+        );
         if !in_query {
             request.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         }
@@ -124,9 +128,8 @@ impl ToolRequest {
         let token_header = tool.callback_token_header.as_deref().unwrap_or(DEFAULT_TOKEN_HEADER);
         let token = caller.callback_token.as_ref().filter(|_| target.gets_token);
         let token = token.map(|token| (token_header, token.expose_secret()));
-        let traceparent = format!("00-{:032x}-{:016x}-01", caller.trace_id, rand::random::<u64>().max(1));
         let mut headers = HeaderMap::new();
-        set_headers(&mut headers, public.chain(stored).chain(token).chain([(TRACEPARENT, &*traceparent)]));
+        set_headers(&mut headers, public.chain(stored).chain(token));
 
         let token_header = token.and_then(|(name, _)| name.try_into().ok());
         let timeout = timeout(&engine.limits, tool);

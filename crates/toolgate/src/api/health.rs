@@ -1,7 +1,8 @@
 //! For load balancers and orchestrators. Neither route needs a key.
 
 use axum::extract::State;
-use toolgate_wire::{Error, Reason};
+use toolgate_engine::Journal;
+use toolgate_wire::Error;
 
 use super::{DONE, Done};
 use crate::web::{ApiResult, Shared};
@@ -11,9 +12,8 @@ pub async fn live() -> ApiResult<Done> {
 }
 
 pub async fn ready(State(app): State<Shared>) -> ApiResult<Done> {
-    if app.store.is_ready() {
-        Ok(DONE)
-    } else {
-        Err(Error::new(Reason::StoreUnavailable, "The store cannot take runs now.").into())
-    }
+    // The cause can name the database's host, so it is for the log and for callers with a key.
+    let vague = |refusal| Error { message: "The store cannot take runs now.".into(), ..refusal };
+    app.store.admit().map_err(vague)?;
+    Ok(DONE)
 }

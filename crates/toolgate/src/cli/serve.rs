@@ -4,9 +4,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::Args;
+use rustix::process::Signal;
 use secrecy::{ExposeSecret, SecretString};
+use tokio::signal::unix::{SignalKind, signal};
 use toolgate_store::{Options, Store};
-use tracing_subscriber::EnvFilter;
 
 use super::Fatal;
 use crate::app::App;
@@ -34,11 +35,9 @@ pub struct Serve {
 
 impl Serve {
     pub async fn run(self) -> Result<(), Fatal> {
-        let filter = EnvFilter::try_new(variable("TOOLGATE_LOG").unwrap_or_else(|| "toolgate=info".into()))?;
-        // rmcp logs whole messages, and those can hold secrets.
-        let filter = filter.add_directive("rmcp=off".parse()?);
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
-
+        // Once this is handled, a write past a limit on file size fails like one to a full disk, and kills nothing.
+        let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+        crate::telemetry::start_logging()?;
         let config = Config::load(self.config.as_deref())?;
         let server = Server::bind(self.address().await?).await?;
         let secret_key = variable("TOOLGATE_SECRET_KEY").map(Into::into);

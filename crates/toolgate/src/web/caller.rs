@@ -2,7 +2,7 @@
 
 use http::HeaderMap;
 use toolgate_egress::Origin;
-use toolgate_engine::{Caller, RunOptions};
+use toolgate_engine::{Caller, RunOptions, Trace};
 use toolgate_store::Store;
 use toolgate_wire::{Error, Reason};
 
@@ -23,7 +23,9 @@ pub fn describe(mut caller: Caller, headers: &HeaderMap) -> Result<Caller, Error
         None => origin(headers, DEBUG_URL)?,
     };
     caller.callback_token = single(headers, "x-shuttle-callback-token")?.map(Into::into);
-    caller.trace_id = trace_id(headers).unwrap_or(caller.trace_id);
+    // A malformed `traceparent` starts a new trace, as its standard says.
+    let joined = headers.get("traceparent").and_then(|header| Trace::parse(header.to_str().ok()?));
+    caller.trace = joined.unwrap_or(caller.trace);
     Ok(caller)
 }
 
@@ -61,10 +63,4 @@ pub fn single<'a>(headers: &'a HeaderMap, name: &'static str) -> Result<Option<&
 pub fn invalid(name: &str, problem: impl std::fmt::Display) -> Error {
     let capitalised: Vec<_> = name.split('-').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
     Error::new(Reason::InvalidHeader, format!("The header {} {problem}.", capitalised.join("-")))
-}
-
-/// A malformed `traceparent` starts a new trace, as its standard says.
-fn trace_id(headers: &HeaderMap) -> Option<u128> {
-    let id = headers.get("traceparent")?.to_str().ok()?.split('-').nth(1).filter(|id| id.len() == 32)?;
-    u128::from_str_radix(id, 16).ok().filter(|id| *id != 0)
 }

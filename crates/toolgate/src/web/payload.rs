@@ -28,6 +28,10 @@ impl BytesInFlight {
         Self(Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS))))
     }
 
+    pub fn room(&self) -> usize {
+        self.0.available_permits()
+    }
+
     fn take(&self, bytes: usize) -> Result<Share, Error> {
         let share = u32::try_from(bytes).ok().and_then(|bytes| self.0.clone().try_acquire_many_owned(bytes).ok());
         share.ok_or_else(|| {

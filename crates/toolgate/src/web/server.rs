@@ -4,9 +4,12 @@ use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::TryFutureExt;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -24,6 +27,7 @@ pub struct Server {
 
 impl Server {
     pub async fn bind(address: SocketAddr) -> Result<Self, Fatal> {
+        allow_many_connections();
         let listen = || {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
@@ -36,7 +40,11 @@ impl Server {
     }
 
     pub async fn serve(self, app: Shared, stop: impl Future<Output = ()>) {
-        let service = TowerToHyperService::new(crate::api::router(app.clone()));
+        let (routes, telemetry) = (TowerToHyperService::new(crate::api::router(app.clone())), app.telemetry.clone());
+        let service = service_fn(move |request| {
+            let telemetry = telemetry.clone();
+            routes.call(request).inspect_ok(move |response| telemetry.metrics.count_response(response.status()))
+        });
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         let connections = GracefulShutdown::new();
@@ -67,7 +75,20 @@ impl Server {
             app.runs.wait().await;
         };
         _ = tokio::time::timeout(Duration::from_millis(app.engine.limits.run_timeout_ms), drained).await;
-        app.store.close().await;
+        tokio::join!(app.store.close(), app.telemetry.close());
+    }
+}
+
+/// A stream takes two sockets, and a process often starts with room for 1,024.
+fn allow_many_connections() {
+    // macOS reports no hard limit, and refuses more than this.
+    const WHEN_UNLIMITED: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(WHEN_UNLIMITED);
+    if current.is_some_and(|current| current < wanted)
+        && let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        tracing::warn!(%cause, limit = current, "cannot raise the limit on open files");
     }
 }
 

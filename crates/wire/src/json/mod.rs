@@ -40,6 +40,7 @@ pub fn parse<T: DeserializeOwned>(buffer: &ByteString) -> serde_json::Result<T> 
 /// Parses a caller's body. Bad JSON and a bad field are different errors, and the second names the field.
 pub fn parse_request<T: DeserializeOwned>(body: Bytes, max_nesting: usize) -> Result<T, Error> {
     let buffer = screen::request_text(body)?;
+    screen::check_value_count(&buffer)?;
     SOURCE.set(&Source { buffer: buffer.clone(), max_nesting: max_nesting.min(MAX_NESTING) }, || {
         serde_json::from_str(&buffer).map_err(|error| explain::<T>(&buffer, &error))
     })
@@ -88,6 +89,14 @@ mod tests {
 
     fn request(body: &str) -> Result<Sample, Error> {
         parse_request(Bytes::from(body.to_owned()), MAX_NESTING)
+    }
+
+    #[test]
+    fn values_are_counted_and_commas_in_text_are_not() {
+        let zeros = "0,".repeat(1_000_000);
+        assert!(request(&format!(r#"{{"text":"\"{zeros}"}}"#)).is_ok());
+        let refusal = request(&format!(r#"{{"text":"\\","values":[{zeros}0]}}"#)).unwrap_err();
+        assert_eq!(refusal.reason, Reason::LimitExceeded);
     }
 
     #[test]

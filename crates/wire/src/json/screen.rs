@@ -8,6 +8,8 @@ use memchr::memmem::Finder;
 
 use crate::{Error, Reason};
 
+const MAX_VALUES: usize = 1_000_000;
+
 /// A caller's body as text that every provider's parser will take.
 pub(super) fn request_text(mut body: Bytes) -> Result<ByteString, Error> {
     if body.starts_with("\u{feff}".as_bytes()) {
@@ -57,19 +59,33 @@ pub(super) fn reaches_depth(json: &str, depth: usize) -> bool {
     if memchr::memchr_iter(b'{', json.as_bytes()).count() + memchr::memchr_iter(b'[', json.as_bytes()).count() < depth {
         return false;
     }
-    let (mut level, mut in_string) = (0, false);
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
+    let mut level = 0;
+    outside_strings(json).any(|byte| {
         match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => in_string = !in_string,
-            b'{' | b'[' if !in_string => level += 1,
-            b'}' | b']' if !in_string => level -= 1,
+            b'{' | b'[' => level += 1,
+            b'}' | b']' => level -= 1,
             _ => {}
         }
-        if level >= depth {
-            return true;
-        }
+        level >= depth
+    })
+}
+
+/// Parsed, a value of two bytes takes dozens, so a body within its limit could still take gigabytes.
+pub(super) fn check_value_count(json: &str) -> Result<(), Error> {
+    let may_have_more = json.len() > MAX_VALUES && memchr::memchr_iter(b',', json.as_bytes()).count() >= MAX_VALUES;
+    if may_have_more && outside_strings(json).filter(|byte| *byte == b',').nth(MAX_VALUES - 1).is_some() {
+        let message =
+            format!("The body has more than {MAX_VALUES} JSON values. Send bulky data as a string or a file.");
+        return Err(Error::new(Reason::LimitExceeded, message));
     }
-    false
+    Ok(())
+}
+
+fn outside_strings(json: &str) -> impl Iterator<Item = u8> {
+    let (mut in_string, mut is_escaped) = (false, false);
+    json.bytes().filter(move |byte| {
+        in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        !in_string
+    })
 }

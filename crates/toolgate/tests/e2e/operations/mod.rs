@@ -1,4 +1,12 @@
 //! Running in production: spending, telemetry, and the trials whose figures are in `docs/reliability.md`.
 
+mod canaries;
+mod crashes;
+mod ledger;
+mod limits;
+mod memory;
+mod outages;
 mod site;
 mod spending;
+mod telemetry;
+mod trial;
