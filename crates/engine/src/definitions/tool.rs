@@ -13,6 +13,11 @@ use crate::validator::Validator;
 
 pub type SecretMap = BTreeMap<String, Secret>;
 
+/// serde's own message would quote a secret that was written in place of the map.
+fn unquoted<'de, D: serde::Deserializer<'de>, T: Default + Deserialize<'de>>(input: D) -> Result<T, D::Error> {
+    null_as_default(input).map_err(|_| serde::de::Error::custom("expected an object whose values are strings or null"))
+}
+
 /// Headers that frame a request, or that the gateway sets.
 const RESERVED_HEADERS: [&str; 8] = [
     "host",
@@ -41,9 +46,9 @@ pub struct ToolDefinition {
     pub web_url: Option<String>,
     #[serde(deserialize_with = "null_as_default")]
     pub method: Method,
-    #[serde(deserialize_with = "null_as_default")]
+    #[serde(deserialize_with = "unquoted")]
     pub headers: SecretMap,
-    #[serde(deserialize_with = "null_as_default")]
+    #[serde(deserialize_with = "unquoted")]
     pub secret_query: SecretMap,
     #[serde(deserialize_with = "null_as_default")]
     pub public_headers: BTreeMap<String, String>,
@@ -68,9 +73,9 @@ pub struct ToolDefinition {
 pub struct Override {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub web_url: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "unquoted")]
     pub headers: Option<SecretMap>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "unquoted")]
     pub secret_query: Option<SecretMap>,
 }
 

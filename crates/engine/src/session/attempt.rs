@@ -100,7 +100,8 @@ impl Session<'_> {
         let engine = self.scope.engine;
         self.flush().await?;
         let patience = Duration::from_millis(engine.limits.first_byte_timeout_ms);
-        let response = self.wait(patience, engine.providers.send(model, &exchange.request)).await?;
+        // Boxed, so that a stream does not carry this future for as long as it lasts.
+        let response = self.wait(patience, Box::pin(engine.providers.send(model, &exchange.request))).await?;
         let (head, body) = response.ok_or_else(|| timed_out("first_byte_timeout_ms", patience))??.into_parts();
         if !head.status.is_success() {
             remains.hints = RetryHints::of(&head.headers);
@@ -114,6 +115,8 @@ impl Session<'_> {
         let media_type = head.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let streamed =
             media_type.starts_with("text/event-stream") || (stream && !media_type.starts_with("application/json"));
+        // Its headers are slices of a read buffer, which a long stream should not keep.
+        drop(head);
         let live = stream && streamed && !exchange.checks.hold_back;
         let mut reader = exchange.reader(streamed, live, rand::random());
         let outcome = self.read(body, &mut reader, exchange.checks).await;

@@ -82,7 +82,9 @@ impl Incoming {
             Claimed::First(claim) => claim,
         };
 
-        let Self { app, caller, share, .. } = self;
+        let Self { app, caller, share, head, body } = self;
+        // They hold a read buffer, which the run does not need.
+        drop((head, body));
         let (runs, run_id) = (app.runs.clone(), id.id.clone());
         let cancel = CancellationToken::new();
         let cancel_on_drop = cancel.clone().drop_guard();

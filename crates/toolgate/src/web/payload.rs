@@ -18,6 +18,9 @@ const LINGER: Duration = Duration::from_secs(5);
 /// What a request holds beside its body, so that the cap also bounds how many small ones are under way.
 const OVERHEAD_BYTES: usize = 16 << 10;
 
+/// A smaller body is copied, or it would keep a whole read buffer for as long as its run lasts.
+const COPIED_BYTES: usize = 4 << 10;
+
 pub struct BytesInFlight(Arc<Semaphore>);
 
 /// Gives its bytes back when it is dropped.
@@ -35,10 +38,13 @@ impl BytesInFlight {
     fn take(&self, bytes: usize) -> Result<Share, Error> {
         let share = u32::try_from(bytes).ok().and_then(|bytes| self.0.clone().try_acquire_many_owned(bytes).ok());
         share.ok_or_else(|| {
-            let message = "The gateway holds as many requests as `[limits] bytes_in_flight` allows. Try again shortly.";
-            Error::new(Reason::Overloaded, message).retry_after(Duration::from_secs(1))
+            overloaded("The gateway holds as many requests as `[limits] bytes_in_flight` allows. Try again shortly.")
         })
     }
+}
+
+fn overloaded(message: &str) -> Error {
+    Error::new(Reason::Overloaded, message).retry_after(Duration::from_secs(1))
 }
 
 pub async fn read(app: &App, mut body: Body) -> Result<(Bytes, Share), Error> {
@@ -72,7 +78,7 @@ async fn gather(app: &App, body: &mut Body) -> Result<(Bytes, Share), Error> {
         let broken = |cause| Error::new(Reason::InvalidJson, format!("The body could not be read: {cause}."));
         let Ok(chunk) = frame.map_err(broken)?.into_data() else { continue };
         if gathered.is_empty() && chunk.len() == declared && declared > 0 {
-            return Ok((chunk, share));
+            return Ok((if declared <= COPIED_BYTES { Bytes::copy_from_slice(&chunk) } else { chunk }, share));
         }
         if gathered.len() + chunk.len() > limit {
             return Err(too_large());
@@ -80,7 +86,8 @@ async fn gather(app: &App, body: &mut Body) -> Result<(Bytes, Share), Error> {
         if declared == 0 {
             share.merge(app.in_flight.take(chunk.len())?);
         }
-        gathered.reserve_exact(declared.saturating_sub(gathered.len()));
+        let no_memory = |_| overloaded("The gateway has no memory left for a body of this size. Try again shortly.");
+        gathered.try_reserve(declared.saturating_sub(gathered.len()).max(chunk.len())).map_err(no_memory)?;
         gathered.extend_from_slice(&chunk);
     }
 }

@@ -15,11 +15,17 @@ use crate::support::{list, user};
 const MIB: usize = 1 << 20;
 
 async fn capped(site: &Site) -> Gateway {
-    // The cap counts what the allocator reserves, which is otherwise a gibibyte at a time.
+    // The cap counts all that the allocator reserves, used or not, which is otherwise a gibibyte at a time.
     let node = site.node().env("MIMALLOC_ARENA_RESERVE", "32MiB").start().await;
-    trial::set_limit(node.pid(), "data", 768 * MIB);
+    trial::set_limit(node.pid(), "data", 1536 * MIB);
     site.add_tool(&node).await;
     node
+}
+
+fn stayed_small(node: &Gateway) {
+    let peak = mebibytes(node, "VmHWM");
+    println!("at most {peak} MiB");
+    assert!(peak < 768);
 }
 
 /// `request` makes one of the given size. Past the limit, the reply must hold `cause`.
@@ -63,7 +69,7 @@ async fn limits_on_a_request() {
         ask(&node, json!({"messages": vec![user("a"); count]}))
     })
     .await;
-    println!("at most {} MiB", mebibytes(&node, "VmHWM"));
+    stayed_small(&node);
 }
 
 #[tokio::test]
@@ -81,7 +87,7 @@ async fn a_large_body_of_tiny_values_is_refused_before_it_is_parsed() {
     .await;
     let messages = format!(r#"{{"model":"lab/small","messages":[{}]}}"#, many(r#"{"type":"user","value":""}"#));
     refused("tiny messages", "limit_exceeded", raw(&node, messages)).await;
-    println!("at most {} MiB", mebibytes(&node, "VmHWM"));
+    stayed_small(&node);
 }
 
 #[tokio::test]
@@ -105,7 +111,26 @@ async fn limits_on_tools() {
         let slow = |steps| Answer::text("1").delay(Duration::from_millis(1500 * steps as u64 + 500));
         both_sides("a tool's time", 19, "within 30s", |steps| run(vec![call()], slow(steps))).await;
     }
-    println!("at most {} MiB", mebibytes(&node, "VmHWM"));
+    stayed_small(&node);
+}
+
+#[tokio::test]
+async fn limits_on_files() {
+    let site = Site::sqlite().await;
+    let node = capped(&site).await;
+    site.provider.always(Reply::text("ok"));
+    site.tools
+        .on_with("/file", |request| Answer::text("x".repeat(request.query_value("bytes").unwrap().parse().unwrap())));
+    let files = |count: usize, bytes: usize| {
+        let url = |index| site.tools.url(&format!("/file?bytes={bytes}&copy={index}"));
+        let documents: Value = (0..count).map(|index| json!({"source": {"type": "url", "url": url(index)}})).collect();
+        ask(&node, json!({"messages": [{"type": "user", "value": "Read.", "documents": documents}]}))
+    };
+    both_sides("URL files", 20, "url_files", |count| files(count, 10)).await;
+    if trial::is_full() {
+        both_sides("a file", 20 * MIB, "file_bytes", |bytes| files(1, bytes)).await;
+    }
+    stayed_small(&node);
 }
 
 #[tokio::test]
@@ -128,5 +153,5 @@ async fn bytes_in_flight_are_capped_and_given_back() {
     assert!(list(&node.get("/api/v1/runs").await.ok()["data"]).is_empty());
     uploads.pop();
     until("room", async || ask(&node, json!({})).await.status == 200).await;
-    println!("at most {} MiB", mebibytes(&node, "VmHWM"));
+    stayed_small(&node);
 }
