@@ -15,8 +15,8 @@ use crate::support::{list, user};
 const MIB: usize = 1 << 20;
 
 async fn capped(site: &Site) -> Gateway {
-    // The cap counts all that the allocator reserves, used or not, which is otherwise a gibibyte at a time.
-    let node = site.node().env("MIMALLOC_ARENA_RESERVE", "32MiB").start().await;
+    // The cap counts all that the allocator reserves, used or not, and it starts with a gibibyte.
+    let node = site.node().start().await;
     trial::set_limit(node.pid(), "data", 1536 * MIB);
     site.add_tool(&node).await;
     node

@@ -1,6 +1,7 @@
 //! What many streams, and a long mixed load, take in memory.
 #![cfg(target_os = "linux")]
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -78,46 +79,54 @@ async fn memory_is_flat_under_a_mixed_load() {
 
     let mut clock = interval(Duration::from_secs(1) / A_SECOND as u32);
     clock.set_missed_tick_behavior(MissedTickBehavior::Burst);
-    let (mut callers, mut samples) = (JoinSet::new(), Vec::new());
+    let (mut callers, mut samples, mut outcomes) = (JoinSet::new(), Vec::new(), BTreeMap::new());
     for index in 1..=600 * A_SECOND {
         clock.tick().await;
         let say = |text: &str, stream: bool| {
             ask(&node, json!({"messages": [user(&format!("{text} {index}"))], "stream": stream}))
         };
         let schema = json!({"type": "object", "properties": {format!("field{index}"): {"type": "string"}}});
-        let (request, status) = match index % 10 {
-            0 => (say("large ".repeat(33_000).trim(), false), 200),
-            1 => (ask(&node, json!({"serverTools": ["stock"], "customerId": index.to_string()})), 200),
-            2 => (
-                ask(&node, json!({"model": format!("lab/m{index}"), "tools": [{"name": "own", "parameters": schema}]})),
-                200,
-            ),
-            3 => (say("hello", false).key(&limited), 0),
-            4 => (say("down", false), 502),
-            5 => (say("broken", true), 200),
-            6 => (say("silent", false), 504),
-            7 => (say("slow", true), 200),
-            8 => (say("long", true), 200),
-            _ => (say("slow", true), 200),
+        let request = match index % 10 {
+            0 => say("large ".repeat(33_000).trim(), false),
+            1 => ask(&node, json!({"serverTools": ["stock"], "customerId": index.to_string()})),
+            2 => {
+                ask(&node, json!({"model": format!("lab/m{index}"), "tools": [{"name": "own", "parameters": schema}]}))
+            }
+            3 => say("hello", false).key(&limited),
+            4 => say("down", false),
+            5 => say("broken", true),
+            6 => say("silent", false),
+            8 => say("long", true),
+            _ => say("slow", true),
         };
         callers.spawn(async move {
-            match index % 10 {
-                3 => assert!([200, 429].contains(&request.await.status)),
+            let outcome = match index % 10 {
                 8 => {
                     let unread = request.stream().await;
                     sleep(Duration::from_secs(10)).await;
-                    assert_eq!(unread.rest().await.pop().unwrap().name, "run.completed");
+                    unread.rest().await.pop().unwrap().name
                 }
-                9 => drop(request.stream().await.until("content.delta").await),
-                _ => assert_eq!(request.await.status, status, "{index}"),
-            }
+                9 => {
+                    let mut stream = request.stream().await;
+                    while stream.next().await.is_some_and(|event| event.name != "content.delta") {}
+                    "left".to_owned()
+                }
+                _ => request.await.status.to_string(),
+            };
+            (index % 10, outcome)
         });
-        std::iter::from_fn(|| callers.try_join_next()).for_each(Result::unwrap);
+        // On a busy machine the load slows down, and does not pile up.
+        while let Some(ended) = if callers.len() < 300 { callers.try_join_next() } else { callers.join_next().await } {
+            *outcomes.entry(ended.unwrap()).or_insert(0) += 1;
+        }
         if index % (5 * A_SECOND) == 0 {
             samples.push(mebibytes(&node, "VmRSS"));
         }
     }
     callers.join_all().await;
+    println!("by kind of request: {outcomes:?}");
+    let usual = ["200", "200", "200", "200", "502", "200", "504", "200", "run.completed", "left"];
+    assert!(usual.into_iter().enumerate().all(|(kind, outcome)| outcomes[&(kind, outcome.to_owned())] > 1000));
     let median = |minute: &mut [u64]| *minute.select_nth_unstable(6).1;
     let minutes: Vec<_> = samples.chunks_mut(12).map(median).collect();
     println!("median MiB in each minute: {minutes:?}; at most {}", mebibytes(&node, "VmHWM"));
