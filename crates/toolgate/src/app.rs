@@ -41,16 +41,16 @@ impl App {
     }
 
     /// Carries out one run. Drive it from a task of [`Self::runs`], so that a caller's leaving cannot drop it half way.
-    pub async fn run(
+    pub fn run(
         &self,
         id: RunId,
         mut caller: Caller,
         request: RunRequest,
         cancel: CancellationToken,
         listener: Option<&mut (dyn Listener + 'static)>,
-    ) -> Run {
+    ) -> impl Future<Output = Run> {
         self.telemetry.sample(&mut caller.trace);
         let context = Context { id, caller, definitions: self.store.definitions(), cancel };
-        self.engine.run(context, request, listener).await
+        self.engine.run(context, request, listener)
     }
 }

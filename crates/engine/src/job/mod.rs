@@ -57,6 +57,7 @@ impl Job {
             Task::Flow(asked) => flow::expand(asked, context, &mut options, template_values, limits, run)?,
         };
         check_size(&prompt, server_tools.len(), limits)?;
+        prompt.messages.shrink_to_fit();
         crate::documents::inline_data_urls(&mut prompt.messages);
         crate::session::record_input(run, &prompt, is_flow);
 

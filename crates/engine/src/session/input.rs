@@ -20,7 +20,10 @@ pub(crate) fn record_input(run: &mut Run, prompt: &Prompt, is_flow: bool) {
     }
     let last_turn = prompt.messages.iter().rposition(Message::is_from_model);
     let opening = prompt.messages.first().filter(|first| is_flow && last_turn.is_some() && !first.is_from_model());
-    for message in opening.into_iter().chain(&prompt.messages[last_turn.map_or(0, |position| position + 1)..]) {
+    let news = &prompt.messages[last_turn.map_or(0, |position| position + 1)..];
+    // Most often there is one, and a first `push` would make room for four.
+    run.input.reserve_exact(1);
+    for message in opening.into_iter().chain(news) {
         let kept = message.clone();
         let size =
             kept.text_size() + kept.documents().iter().map(|document| document.label().len() + 192).sum::<usize>();
