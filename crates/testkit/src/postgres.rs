@@ -39,15 +39,16 @@ impl Postgres {
 
     /// If the server's binaries are not installed, prints that tests are skipped and returns `None`.
     pub fn start() -> Option<Self> {
-        Self::start_with(&[], "")
+        // SCRAM is slow on purpose, and takes an unoptimised build a second for each connection on a busy machine.
+        Self::start_with(&[], "md5", "")
     }
 
     /// A server that offers TLS with this certificate and key, in PEM.
     pub fn start_with_tls(certificate: &str, key: &str) -> Option<Self> {
-        Self::start_with(&[("server.crt", certificate), ("server.key", key)], "ssl = on")
+        Self::start_with(&[("server.crt", certificate), ("server.key", key)], "scram-sha-256", "ssl = on")
     }
 
-    fn start_with(files: &[(&str, &str)], settings: &str) -> Option<Self> {
+    fn start_with(files: &[(&str, &str)], authentication: &str, settings: &str) -> Option<Self> {
         let Some(binaries) = find_binaries() else {
             // Not `eprintln!`, whose output the test harness would hide.
             _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped: PostgreSQL's server is not installed\n");
@@ -57,7 +58,8 @@ impl Postgres {
         hand_over(directory.path(), 0o700);
         let mut server = Self { binaries, directory, port: 0, supervisor: None, databases: AtomicU32::new(0) };
         server.write("password", Self::PASSWORD);
-        let arguments = "-D data -U toolgate -A scram-sha-256 --pwfile password -E UTF8 --no-locale --no-sync";
+        let arguments =
+            format!("-D data -U toolgate -A {authentication} --pwfile password -E UTF8 --no-locale --no-sync");
         run(server.as_owner(server.binaries.join("initdb")).args(arguments.split(' ')));
         files.iter().for_each(|(name, text)| server.write(&format!("data/{name}"), text));
         let usual = "listen_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\nmax_connections = 300";
