@@ -1,5 +1,6 @@
 //! Sends a prepared request to its provider, and reads the hints in the response's headers.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
@@ -50,7 +51,10 @@ impl Providers {
         let mut request = Request::post([model.base_url.as_str(), &outgoing.path].concat())
             .header(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
         for (name, value) in &outgoing.headers {
-            request = request.header(*name, HeaderValue::from_static(value));
+            request = match value {
+                Cow::Borrowed(value) => request.header(*name, HeaderValue::from_static(value)),
+                Cow::Owned(value) => request.header(*name, value),
+            };
         }
         let mut request = request
             .body(outgoing.body.clone())

@@ -4,8 +4,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_wire::catalog::{Model, Tier};
-use toolgate_wire::json::Text;
+use toolgate_wire::json::{Json, Text};
 use toolgate_wire::{Error, Failure, Message, Usage, Warnings};
+
+use crate::Thread;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -46,6 +48,11 @@ pub struct Run {
     /// One for each request to a provider, failed ones too.
     pub responses: Vec<Attempt>,
     pub tool_calls: Vec<CallRecord>,
+    #[serde(skip_serializing_if = "Thread::is_empty")]
+    pub thread: Thread,
+    /// A provider's embeddings or token count. The log does not keep it.
+    #[serde(skip)]
+    pub errand_reply: Option<Json>,
 }
 
 impl Run {

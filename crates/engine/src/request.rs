@@ -8,9 +8,9 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use toolgate_egress::Origin;
 use toolgate_wire::json::Json;
-use toolgate_wire::{Error, Message, Prompt, Settings};
+use toolgate_wire::{Error, Message, Prompt, Settings, Warnings};
 
-use crate::{Key, Trace};
+use crate::{Key, Thread, Trace};
 
 /// The values that a run's `[[name]]` placeholders take.
 pub type Variables = IndexMap<String, Json>;
@@ -63,6 +63,9 @@ pub struct RunOptions {
     pub max_tool_calls: Option<u32>,
     pub max_cost_usd: Option<f64>,
     pub on_tool_failure: Option<OnToolFailure>,
+    /// What was left out in reading the request.
+    pub warnings: Warnings,
+    pub thread: Thread,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

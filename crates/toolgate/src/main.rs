@@ -3,6 +3,7 @@
 mod api;
 mod app;
 mod cli;
+mod compat;
 mod config;
 mod mcp;
 mod telemetry;

@@ -1,21 +1,23 @@
 //! One request to a provider, and the means to read its reply.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::catalog::Model;
 use crate::dialect::{Dialect, Upstream};
+use crate::errand::{Verbatim, embeddings};
 use crate::fit::fit;
 use crate::reply::{Assembler, Reader, Restore};
-use crate::{Ask, Checks, Error, Prompt, Warnings};
+use crate::{Ask, Checks, Errand, Error, Prompt, Warnings};
 
 /// A `POST` of JSON, without its credentials.
 #[derive(Clone, Debug)]
 pub struct Outgoing {
     /// What follows the model's base URL, with any query.
     pub path: String,
-    pub headers: Vec<(&'static str, &'static str)>,
+    pub headers: Vec<(&'static str, Cow<'static, str>)>,
     pub body: Bytes,
 }
 
@@ -36,7 +38,11 @@ impl<'a> Exchange<'a> {
         ask: &Ask,
         warnings: &mut Warnings,
     ) -> Result<Self, Error> {
-        let upstream = dialect.upstream();
+        let upstream = if prompt.extras.errand.is_some() { &Verbatim } else { dialect.upstream() };
+        if let Some(Errand::Embed(fields)) = &prompt.extras.errand {
+            let (request, checks, restore) = (embeddings(fields, model), Checks::default(), Arc::default());
+            return Ok(Self { request, checks, upstream, restore, model });
+        }
         let (fitted, restore, checks) = fit(prompt, model, ask, warnings)?;
         let mut request = upstream.encode(&fitted);
         if let Some(path) = &model.quirks.path {

@@ -3,8 +3,10 @@
 pub mod catalog;
 pub mod dialect;
 mod document;
+mod errand;
 mod error;
 mod exchange;
+mod extras;
 mod fit;
 pub mod json;
 mod message;
@@ -14,8 +16,10 @@ pub mod schema;
 mod usage;
 
 pub use document::{Document, Processing, Source};
+pub use errand::Errand;
 pub use error::{Error, Reason, Warning, Warnings};
 pub use exchange::{Exchange, Outgoing};
+pub use extras::{Extra, Extras};
 pub use fit::{Ask, Checks, Resume, check_abilities, pair};
 pub use message::{CacheMark, Call, Failure, Message, Part, State, ToolResult};
 pub use prompt::{Caching, Effort, HostedTool, Instruction, Prompt, Reasoning, Settings, Tool, ToolUse};

@@ -100,6 +100,18 @@ impl Message {
         if let Part::Call(call) = &self.part { Some(call) } else { None }
     }
 
+    pub fn result(&self) -> Option<&ToolResult> {
+        if let Part::Result(result) = &self.part { Some(result) } else { None }
+    }
+
+    /// The id of a call, or of the call that a result answers.
+    pub(crate) fn call_id_mut(&mut self) -> Option<&mut Text> {
+        match &mut self.part {
+            Part::Call(Call { id, .. }) | Part::Result(ToolResult { id, .. }) => Some(id),
+            _ => None,
+        }
+    }
+
     pub fn content(&self) -> Option<&Text> {
         if let Part::Content(text) = &self.part { Some(text) } else { None }
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::dialect::Dialect;
 use crate::json::{Json, Text, TextOr, null_as_default};
-use crate::{CacheMark, Message};
+use crate::{CacheMark, Extras, Message, Part};
 
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
@@ -15,6 +15,7 @@ pub struct Prompt {
     pub hosted_tools: Vec<HostedTool>,
     pub response_schema: Option<Json>,
     pub settings: Settings,
+    pub extras: Extras,
 }
 
 /// One block of the system prompt.
@@ -130,6 +131,16 @@ impl ToolUse {
 }
 
 impl Prompt {
+    /// Moves the system messages that open the conversation into the system prompt.
+    pub fn lift_system(&mut self) {
+        let known = self.system.len();
+        self.system.extend(self.messages.iter().map_while(|message| match &message.part {
+            Part::System(text) => Some(Instruction { text: text.clone(), cache: message.cache }),
+            _ => None,
+        }));
+        self.messages.drain(..self.system.len() - known);
+    }
+
     /// About how many bytes of text a model would read, not counting files.
     pub fn text_size(&self) -> usize {
         let system = self.system.iter().map(|block| block.text.escaped().len());

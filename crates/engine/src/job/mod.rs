@@ -46,6 +46,8 @@ impl Job {
     ) -> Result<(Self, Prompt), Error> {
         let (key, limits) = (&context.caller.key, &engine.limits);
         check_options(&options)?;
+        run.warnings.extend(std::mem::take(&mut options.warnings));
+        run.thread = std::mem::take(&mut options.thread);
         run.tags = options.tags.clone();
         run.customer_id = options.customer_id.clone();
         options.environment = context.definitions.environment_for(key, options.environment.take())?;

@@ -9,7 +9,7 @@ use toolgate_egress::Body;
 use toolgate_wire::catalog::Model;
 use toolgate_wire::json::Text;
 use toolgate_wire::reply::{DeltaKind, ModelTurn, Reader, failure};
-use toolgate_wire::{Ask, Checks, Error, Exchange, Message, Prompt, Reason, Usage};
+use toolgate_wire::{Ask, Checks, Error, Exchange, Message, Part, Prompt, Reason, Usage};
 
 use super::Session;
 use crate::providers::RetryHints;
@@ -22,7 +22,7 @@ const MAX_WAIT_BEFORE_FALLBACK: Duration = Duration::from_secs(2);
 const MAX_ERROR_BYTES: usize = 256 << 10;
 /// While a provider sends faster than we read, the caller is served after this many bytes.
 const FLUSH_BYTES: usize = 64 << 10;
-const BYTES_PER_TOKEN: usize = 4;
+pub(super) const BYTES_PER_TOKEN: usize = 4;
 
 /// What is known of an attempt that failed.
 #[derive(Default)]
@@ -53,9 +53,13 @@ impl Session<'_> {
             let mut remains = Remains::default();
             let error = match self.attempt(model, &exchange, ask.stream, &mut remains).await {
                 Ok(turn) => {
-                    let usage = turn
-                        .usage
-                        .unwrap_or_else(|| estimate(prompt, None, turn.messages.iter().map(Message::text_size).sum()));
+                    let usage = turn.usage.unwrap_or_else(|| {
+                        estimate(
+                            prompt,
+                            None,
+                            turn.messages.iter().filter(|it| it.part != Part::Opaque).map(Message::text_size).sum(),
+                        )
+                    });
                     self.note(model, started, usage, Ok(&turn));
                     return Ok((turn, exchange.checks));
                 }

@@ -10,6 +10,7 @@ mod budget;
 mod calls;
 mod checks;
 mod clock;
+mod errand;
 mod files;
 mod input;
 mod rounds;
@@ -228,6 +229,7 @@ fn save(engine: &Engine, files: &RunFiles, run: &Run) -> BoxFuture<'static, Resu
         return engine.journal.save(run);
     }
     let mut logged = run.clone();
+    logged.keep_files();
     logged.messages.iter_mut().for_each(|message| files.keep_digests(message));
     engine.journal.save(&logged)
 }

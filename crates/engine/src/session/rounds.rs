@@ -9,6 +9,9 @@ use crate::{Event, OnToolFailure};
 
 impl Session<'_> {
     pub(super) async fn rounds(&mut self, mut prompt: Prompt) -> Result<(), Error> {
+        if let Some(errand) = &prompt.extras.errand {
+            return Box::pin(self.errand(&prompt, errand)).await;
+        }
         let job = &self.scope.job;
         // A file that the first model cannot have is the request's fault, and is said before any stream opens.
         self.fit_files(&prompt, &job.models[0]).await?;
@@ -57,7 +60,8 @@ impl Session<'_> {
         let job = &self.scope.job;
         let (mut ours, mut callers) = (Vec::new(), 0);
         for call in messages.iter().filter_map(Message::call) {
-            let offered = prompt.offered_tools().any(|tool| tool.name == call.name);
+            let offered = prompt.offered_tools().any(|tool| tool.name == call.name)
+                || prompt.hosted_tools.iter().any(|tool| tool.declares(&call.name));
             if job.runs_tools && (!offered || job.tools.contains_key(&*call.name.decode())) {
                 ours.push(call.clone());
                 continue;

@@ -13,6 +13,7 @@ const OMITTED: &str = "The message was not recorded.";
 pub(super) fn without_content(run: &Run, why: &str) -> Run {
     let mut bare =
         Run { output: Text::EMPTY, system_prompt: None, input: Vec::new(), messages: Vec::new(), ..run.clone() };
+    bare.thread = Default::default();
     bare.warnings = Warnings::default();
     run.warnings.iter().for_each(|warning| bare.warnings.add(warning.reason.clone(), OMITTED));
     bare.warnings.add(CONTENT_NOT_RECORDED, format!("Messages, arguments and results were not recorded: {why}."));

@@ -59,6 +59,7 @@ impl FlowRunBody {
             max_tool_calls: self.max_tool_calls,
             max_cost_usd: self.max_cost_usd,
             on_tool_failure: self.on_tool_failure,
+            ..RunOptions::default()
         };
         RunRequest { task: Task::Flow(flow), options }
     }

@@ -64,6 +64,7 @@ pub async fn generate(State(app): State<Shared>, request: Request) -> Result<Res
         max_tool_calls: body.max_tool_calls,
         max_cost_usd: body.max_cost_usd,
         on_tool_failure: body.on_tool_failure,
+        ..RunOptions::default()
     };
     Ok(incoming.answer(RunRequest { task, options }, body.stream == Some(true), Native::default()).await?)
 }

@@ -35,7 +35,7 @@ use crate::web::{ApiError, Shared};
 pub fn router(app: Shared) -> Router {
     let routes = routes().finish().0.merge(console::router(&app));
     let routes = routes.route("/api/v1/tools/discover", tools::named_discover());
-    let routes = routes.route("/metrics", axum::routing::get(metrics::metrics));
+    let routes = routes.route("/metrics", axum::routing::get(metrics::metrics)).merge(crate::compat::routes());
     routes.fallback(no_route).method_not_allowed_fallback(no_method).with_state(app)
 }
 

@@ -2,7 +2,7 @@
 
 mod answer;
 mod auth;
-mod caller;
+pub mod caller;
 mod error;
 mod extract;
 mod idempotency;

@@ -18,6 +18,8 @@ pub struct Quirks {
     pub chat: ChatQuirks,
     pub responses: ResponsesQuirks,
     pub files: FileLimits,
+    /// The fields of a client's request, in the model's own dialect, that it is sent as they came.
+    pub passes: Vec<String>,
     /// Replaces the dialect's own path, for a host that serves it under another.
     pub path: Option<String>,
     /// Vertex names the model in the path and the API version in the body.

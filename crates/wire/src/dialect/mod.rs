@@ -3,6 +3,7 @@
 mod anthropic;
 mod bedrock;
 mod cohere;
+pub mod downstream;
 mod gemini;
 mod openai_chat;
 mod openai_responses;
@@ -61,7 +62,10 @@ impl Dialect {
 /// A request's body, written into a buffer that is allocated once.
 fn body(fitted: &Fitted<'_>, fields: impl FnOnce(&mut Object<'_>)) -> bytes::Bytes {
     let mut out = Vec::with_capacity(fitted.size_hint());
-    writer::object(&mut out, fields);
+    writer::object(&mut out, |body| {
+        fitted.passed.iter().for_each(|field| _ = body.entry(&field.name, &field.value));
+        fields(body);
+    });
     out.into()
 }
 

@@ -27,7 +27,9 @@ use crate::catalog::Model;
 use crate::json::{Json, Text};
 use crate::reply::Restore;
 use crate::schema::{self, Adapted, Load};
-use crate::{CacheMark, Error, HostedTool, Instruction, Message, Prompt, Reason, Tool, ToolUse, Warnings};
+use crate::{
+    CacheMark, Error, Extra, Extras, HostedTool, Instruction, Message, Prompt, Reason, Tool, ToolUse, Warnings,
+};
 
 /// How one attempt at a turn is asked for.
 #[derive(Clone, Debug, Default)]
@@ -66,6 +68,9 @@ pub(crate) struct Fitted<'a> {
     /// The provider is to place a cache mark itself.
     pub cache_automatically: bool,
     pub continuation: Option<Text>,
+    pub extras: &'a Extras,
+    /// Those of the extra fields that the model takes.
+    pub passed: Vec<&'a Extra>,
 }
 
 pub(crate) struct FittedTool {
@@ -141,6 +146,8 @@ pub(crate) fn fit<'a>(
         choice,
         thinking,
         cache_automatically: false,
+        extras: &prompt.extras,
+        passed: prompt.extras.fit(model, !thinking.is_off(model), warnings),
         continuation: if let Some(Resume::Token(token)) = &ask.resume { Some(token.clone()) } else { None },
     };
     cache::place_marks(&mut fitted, prompt.settings.cache, warnings);
@@ -165,6 +172,7 @@ pub fn check_abilities(prompt: &Prompt, model: &Model) -> Result<(), Error> {
         );
         return Err(Error::new(Reason::ToolUseUnsupported, message));
     }
+    prompt.extras.check(model)?;
     match prompt.hosted_tools.iter().find(|tool| Some(tool.dialect) != model.dialect) {
         Some(tool) => {
             let problem = format!("`{}` is run by its own provider, and {} is not served by it", tool.kind, model.id);

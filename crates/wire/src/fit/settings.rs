@@ -1,6 +1,6 @@
 //! Leaves out the settings that a model refuses, and says so.
 
-use super::{PieceKind, Role, Turn};
+use super::{Fitted, PieceKind, Role, Turn};
 use crate::catalog::{Model, SamplingRule, ThinkingStyle};
 use crate::dialect::Dialect;
 use crate::json::Text;
@@ -87,10 +87,11 @@ impl Thinking {
         Ok(off)
     }
 
-    /// An effort as a number of tokens, leaving room for the answer.
-    pub fn budget(effort: Effort, max_tokens: u32) -> u32 {
-        let wanted = [0, 1024, 2048, 8192, 16_384, 32_000, 48_000][effort as usize];
-        wanted.min(max_tokens / 4 * 3).max(MIN_THINKING_BUDGET)
+    /// The client's own budget, or an effort as a number of tokens that leaves room for the answer.
+    pub fn budget(effort: Effort, fitted: &Fitted<'_>) -> u32 {
+        let max_tokens = fitted.sampling.limit(fitted.model);
+        let wanted = [0, 1024, 2048, 8192, 16_384, 32_000, 48_000][effort as usize].min(max_tokens / 4 * 3);
+        fitted.extras.thinking_budget.filter(|own| *own < max_tokens).unwrap_or(wanted).max(MIN_THINKING_BUDGET)
     }
 }
 

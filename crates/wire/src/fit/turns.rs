@@ -108,7 +108,7 @@ pub(super) fn conclude(
 
 /// The message's state, if this model issued it. Reasoning from elsewhere is never replayed, not even as text.
 fn own_state<'a>(message: &'a Message, model: &Model, warnings: &mut Warnings) -> Option<&'a State> {
-    let own = message.state.as_ref().filter(|state| state.issuer == model.issuer);
+    let own = message.state.as_ref().filter(|state| state.is_for(model));
     // What a text carries, such as its citations, is not reasoning.
     let has_state = message.content().is_none() && message.state.as_ref().is_some_and(|state| state.value.is_some());
     let has_thoughts = matches!(&message.part, Part::Reasoning(text) if !text.is_blank());
@@ -170,7 +170,8 @@ impl<'a> Builder<'a> {
             self.blank_user = true;
             return;
         }
-        let mut unnamed_text = text.is_blank();
+        let last = self.turns.last().filter(|turn| turn.role == Role::User).and_then(|turn| turn.pieces.last());
+        let mut unnamed_text = text.is_blank() && !last.is_some_and(|piece| matches!(piece.kind, PieceKind::Text(_)));
         for document in documents {
             match File::or_text(document) {
                 Ok(file) => {

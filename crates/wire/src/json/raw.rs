@@ -115,6 +115,16 @@ pub enum TextOr<T> {
     Other(T),
 }
 
+impl TextOr<Json> {
+    /// A call's arguments, which some write as an object and not inside a string.
+    pub fn into_text(self) -> Text {
+        match self {
+            Self::Text(text) => text,
+            Self::Other(json) => json.stringify(),
+        }
+    }
+}
+
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for TextOr<T> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let json = <&RawValue>::deserialize(input)?.get();

@@ -48,6 +48,12 @@ impl Text {
         rest.is_empty() || ((rest.starts_with(r"\u") || rest.starts_with(r"\f")) && self.decode().trim().is_empty())
     }
 
+    /// What precedes and what follows the first comma, which is never part of an escape.
+    pub(crate) fn split_at_comma(&self) -> Option<(Self, Self)> {
+        let (before, after) = self.0.split_once(',')?;
+        Some((Self([before, "\""].concat().into()), Self(["\"", after].concat().into())))
+    }
+
     pub fn join<'a>(texts: impl IntoIterator<Item = &'a Self>, separator: &str) -> Self {
         let mut texts = texts.into_iter().peekable();
         let Some(first) = texts.next() else { return Self::EMPTY };

@@ -27,7 +27,7 @@ pub enum DeltaKind {
         name: Text,
         arguments: Text,
     },
-    /// A reasoning or opaque part is complete: here it is, with its state.
+    /// A reasoning or opaque part, or a text that has state, is complete: here it is, with its state.
     Sealed(Box<Message>),
 }
 
@@ -41,7 +41,8 @@ impl Delta {
                 Part::Call(Call { id, name, arguments }) => Some(DeltaKind::Call { id, name, arguments }),
                 _ => None,
             };
-            let seal = matches!(message.part, Part::Reasoning(_) | Part::Opaque)
+            let has_state = message.content().is_some() && message.state.is_some();
+            let seal = (has_state || matches!(message.part, Part::Reasoning(_) | Part::Opaque))
                 .then(|| DeltaKind::Sealed(Box::new(message.clone())));
             text.into_iter().chain(seal).map(move |kind| Self { part, kind })
         })
@@ -195,6 +196,7 @@ impl Assembler {
     /// The provider's reason. `EndTurn` and `ToolUse` are alike: the turn's parts decide between them.
     pub fn finish(&mut self, reason: FinishReason) {
         self.finish = Some(reason);
+        self.seal();
     }
 
     /// The provider stopped early, and will go on if asked.
@@ -225,7 +227,13 @@ impl Assembler {
     }
 
     fn open(&mut self, kind: Kind) -> PartId {
-        // Clients that take one block at a time need a block's signature before the next one starts.
+        self.seal();
+        self.drafts.push(Draft { kind, text: TextBuf::default(), state: None });
+        PartId(self.drafts.len() - 1)
+    }
+
+    /// Clients that take one block at a time need a block's signature before the next one starts.
+    fn seal(&mut self) {
         while self.deltas.is_some() && self.sealed < self.drafts.len() {
             let (part, draft) = (PartId(self.sealed), &self.drafts[self.sealed]);
             self.sealed += 1;
@@ -233,14 +241,15 @@ impl Assembler {
                 Kind::Reasoning if draft.state.is_some() || !draft.text.is_empty() => {
                     Part::Reasoning(draft.text.clone().finish())
                 }
+                Kind::Content if draft.state.is_some() && !draft.text.is_empty() => {
+                    Part::Content(draft.text.clone().finish())
+                }
                 Kind::Opaque => Part::Opaque,
                 _ => continue,
             };
             let message = self.message(whole, draft.state.clone(), part.0 == 0);
             self.emit(part, || DeltaKind::Sealed(Box::new(message)));
         }
-        self.drafts.push(Draft { kind, text: TextBuf::default(), state: None });
-        PartId(self.drafts.len() - 1)
     }
 
     fn last_if(&self, test: impl FnOnce(&Draft) -> bool) -> Option<PartId> {

@@ -15,17 +15,20 @@ pub const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
     let Fitted { model, sampling, .. } = fitted;
+    let counting = fitted.extras.errand.is_some();
     let body = body(fitted, |body| {
         if model.quirks.vertex {
             body.field("anthropic_version", VERTEX_VERSION);
         } else {
             body.field("model", &model.name);
         }
-        body.field("max_tokens", sampling.limit(model))
-            .optional("stream", fitted.stream.then_some(true))
-            .optional("temperature", sampling.temperature)
-            .optional("top_p", sampling.top_p);
-        body.optional("stop_sequences", sampling.stops());
+        if !counting {
+            body.field("max_tokens", sampling.limit(model))
+                .optional("stream", fitted.stream.then_some(true))
+                .optional("temperature", sampling.temperature)
+                .optional("top_p", sampling.top_p)
+                .optional("stop_sequences", sampling.stops());
+        }
         thinking(body, fitted);
         output_config(body, fitted);
         tools(body, fitted);
@@ -44,10 +47,17 @@ pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
     let path = match (model.quirks.vertex, fitted.stream) {
         (true, true) => format!("/models/{}:streamRawPredict", path_segment(model)),
         (true, false) => format!("/models/{}:rawPredict", path_segment(model)),
+        (false, _) if counting => "/messages/count_tokens".to_owned(),
         (false, _) => "/messages".to_owned(),
     };
-    let version = (!model.quirks.vertex).then_some(("anthropic-version", VERSION));
-    let beta = drops_unbound_thinking(fitted).then_some(("anthropic-beta", BINDING_BETA));
+    let version = (!model.quirks.vertex).then_some(("anthropic-version", VERSION.into()));
+    let asked = fitted.extras.betas.as_ref().filter(|_| fitted.extras.passes("anthropic-beta", model));
+    let betas = match (asked, drops_unbound_thinking(fitted)) {
+        (Some(asked), true) if !asked.contains(BINDING_BETA) => Some(format!("{asked},{BINDING_BETA}").into()),
+        (Some(asked), _) => Some(asked.clone().into()),
+        (None, needed) => needed.then_some(BINDING_BETA.into()),
+    };
+    let beta = betas.map(|betas| ("anthropic-beta", betas));
     Outgoing { path, headers: version.into_iter().chain(beta).collect(), body }
 }
 
@@ -66,10 +76,13 @@ pub fn thinking(body: &mut Object<'_>, fitted: &Fitted<'_>) {
     body.object("thinking", |thinking| {
         match fitted.thinking {
             Thinking::Off => thinking.field("type", quirks.off_type.as_deref().unwrap_or("disabled")),
-            Thinking::On(effort) if quirks.style == ThinkingStyle::Budget => thinking
-                .field("type", "enabled")
-                .field("budget_tokens", Thinking::budget(effort, fitted.sampling.limit(fitted.model))),
-            Thinking::On(_) | Thinking::Default => thinking.field("type", "adaptive"),
+            Thinking::On(effort) if quirks.style == ThinkingStyle::Budget => {
+                thinking.field("type", "enabled").field("budget_tokens", Thinking::budget(effort, fitted))
+            }
+            Thinking::On(_) | Thinking::Default => thinking.field("type", "adaptive").optional(
+                "display",
+                fitted.extras.shows_thinking.map(|shown| if shown { "summarized" } else { "omitted" }),
+            ),
         };
         if droppable {
             thinking.object("block_binding", |binding| _ = binding.field("prefix_mismatch_behavior", "drop_block"));

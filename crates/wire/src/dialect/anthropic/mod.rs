@@ -3,6 +3,9 @@
 mod blocks;
 mod decode;
 pub(super) mod encode;
+mod history;
+mod request;
+pub(super) mod respond;
 
 use super::Upstream;
 use crate::Outgoing;

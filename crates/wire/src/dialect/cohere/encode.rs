@@ -21,9 +21,7 @@ pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
             Thinking::Default => &mut *body,
             Thinking::Off => body.object("thinking", |thinking| _ = thinking.field("type", "disabled")),
             Thinking::On(effort) => body.object("thinking", |thinking| {
-                thinking
-                    .field("type", "enabled")
-                    .field("token_budget", Thinking::budget(effort, sampling.limit(model)));
+                thinking.field("type", "enabled").field("token_budget", Thinking::budget(effort, fitted));
             }),
         };
         if let Some(schema) = &fitted.output {

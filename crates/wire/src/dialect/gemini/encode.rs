@@ -49,9 +49,7 @@ fn generation_config(config: &mut Object<'_>, fitted: &Fitted<'_>) {
         Thinking::Off => config.object("thinkingConfig", |thinking| _ = thinking.field("thinkingBudget", 0)),
         Thinking::On(effort) => config.object("thinkingConfig", |thinking| {
             match model.quirks.thinking.style {
-                ThinkingStyle::Budget => {
-                    thinking.field("thinkingBudget", Thinking::budget(effort, sampling.limit(model)))
-                }
+                ThinkingStyle::Budget => thinking.field("thinkingBudget", Thinking::budget(effort, fitted)),
                 _ => thinking.field("thinkingLevel", effort.as_str().to_ascii_uppercase()),
             }
             .field("includeThoughts", true);

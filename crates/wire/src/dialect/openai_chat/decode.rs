@@ -149,11 +149,7 @@ impl Reply {
             PartKind::Text => self.say(part.text.unwrap_or_default(), turn),
             PartKind::Refusal => self.refuse(part.refusal, turn),
             PartKind::Thinking => {
-                let text = match part.thinking {
-                    Some(TextOr::Text(text)) => text,
-                    Some(TextOr::Other(parts)) => Text::join(parts.iter().filter_map(|part| part.text.as_ref()), ""),
-                    None => Text::EMPTY,
-                };
+                let text = part.thinking.map(ContentPart::thought).unwrap_or_default();
                 let signature = part.signature.filter(|signature| !signature.is_empty());
                 if text.is_empty() && signature.is_none() {
                     return;

@@ -4,7 +4,10 @@ mod calls;
 mod decode;
 mod details;
 mod encode;
+mod history;
 mod messages;
+mod request;
+pub(super) mod respond;
 mod shapes;
 #[cfg(test)]
 mod tests;

@@ -73,6 +73,16 @@ pub(super) enum ReasoningField {
     Thinking,
 }
 
+impl ContentPart {
+    /// The words of a `thinking` part.
+    pub fn thought(thinking: TextOr<Vec<Self>>) -> Text {
+        match thinking {
+            TextOr::Text(text) => text,
+            TextOr::Other(parts) => Text::join(parts.iter().filter_map(|part| part.text.as_ref()), ""),
+        }
+    }
+}
+
 impl PartState {
     pub fn of(state: Option<&Json>) -> Self {
         state.and_then(|state| state.parse().ok()).unwrap_or_default()

@@ -1,11 +1,12 @@
 //! Writes a Responses request.
 
 use super::items::{Item, ItemKind, ItemState};
-use crate::Outgoing;
+use super::request::ENCRYPTED_REASONING;
 use crate::dialect::body;
-use crate::fit::{Choice, File, Fitted, Piece, PieceKind, Role, Thinking};
+use crate::fit::{Choice, File, Fitted, Piece, PieceKind, Role};
 use crate::json::writer::{Array, Object, Paragraphs};
 use crate::json::{Json, Text};
+use crate::{Effort, Outgoing};
 
 pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
     let Fitted { model, sampling, .. } = fitted;
@@ -46,14 +47,20 @@ pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
 
 fn reasoning(body: &mut Object<'_>, fitted: &Fitted<'_>) {
     let quirks = &fitted.model.quirks.responses;
-    if let Some(effort) = fitted.thinking.effort() {
-        let summary = (quirks.summaries && fitted.thinking != Thinking::Off).then_some("auto");
+    let (effort, thinks) = (fitted.thinking.effort(), !fitted.thinking.is_off(fitted.model));
+    let summarized = quirks.summaries && thinks && fitted.extras.shows_thinking.unwrap_or(effort.is_some());
+    if effort.is_some() || summarized {
         body.object("reasoning", |reasoning| {
-            _ = reasoning.field("effort", effort.as_str()).optional("summary", summary)
+            reasoning.optional("effort", effort.map(Effort::as_str)).optional("summary", summarized.then_some("auto"));
         });
     }
-    if quirks.encrypted_reasoning && !fitted.thinking.is_off(fitted.model) {
-        body.array("include", |include| include.item("reasoning.encrypted_content"));
+    let encrypted = (quirks.encrypted_reasoning && thinks).then_some(ENCRYPTED_REASONING);
+    let asked = if fitted.extras.passes("include", fitted.model) { &fitted.extras.include[..] } else { &[] };
+    if encrypted.is_some() || !asked.is_empty() {
+        body.array("include", |include| {
+            encrypted.iter().for_each(|name| include.item(name));
+            asked.iter().for_each(|name| include.item(name));
+        });
     }
 }
 

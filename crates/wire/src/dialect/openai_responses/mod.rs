@@ -2,8 +2,11 @@
 
 mod decode;
 mod encode;
+mod history;
 mod items;
 mod output;
+mod request;
+pub(super) mod respond;
 #[cfg(test)]
 mod tests;
 

@@ -1,0 +1,120 @@
+//! Completes a client's conversation from the run log. A request that names no run costs no read.
+
+use std::collections::HashMap;
+use std::mem;
+
+use toolgate_engine::{Run, Thread};
+use toolgate_store::CONTENT_NOT_RECORDED;
+use toolgate_wire::dialect::downstream::{Keep, Need, Recorded, Request, named_runs, restore, run_of_response};
+use toolgate_wire::{Error, Message, Reason, Source};
+
+use crate::web::Incoming;
+
+/// What is kept of a request that may never be continued: a new input, or a whole transcript. Clients that resend
+/// theirs every turn would otherwise make the log grow with the square of the conversation.
+const UNASKED_INPUT_BYTES: usize = 256 << 10;
+const UNASKED_TRANSCRIPT_BYTES: usize = 32 << 10;
+
+/// Returns what the new run's record must keep for later requests.
+pub async fn complete(incoming: &Incoming, request: &mut Request) -> Result<Thread, Error> {
+    let named = named_runs(&request.prompt.messages);
+    let limits = &incoming.app.engine.limits;
+    let mut log = Log { incoming, bytes: limits.body_bytes, reads: limits.messages };
+    let mut runs = HashMap::new();
+
+    let unknown = || expired("`previous_response_id` is not the id of a response of this gateway");
+    let previous = request.previous.as_ref().map(|id| run_of_response(&id.decode()).ok_or_else(unknown)).transpose()?;
+    let mut chain = Vec::new();
+    let mut next = previous.clone();
+    while let Some(id) = next {
+        let gone = |why| expired(format_args!("`previous_response_id` leads to the run {id}, {why}"));
+        let Run { thread, messages, .. } = log.read(&id).await?.map_err(gone)?;
+        let way_out = "whose input was not kept. A large input, or one with files, is kept only under `store: true`";
+        chain.extend([messages.clone(), thread.input.ok_or_else(|| gone(way_out))?]);
+        runs.insert(id, Recorded::from(messages));
+        next = thread.previous_run_id;
+    }
+
+    for (id, need) in named {
+        if runs.contains_key(&id) {
+            continue;
+        }
+        match log.read(&id).await? {
+            Ok(run) => _ = runs.insert(id, Recorded::from(run.messages)),
+            Err(why) if need == Need::History => {
+                return Err(expired(format_args!("Part of this conversation is in the run {id}, {why}")));
+            }
+            Err(why) => request.warnings.add("reasoning_dropped", format!("Reasoning is in the run {id}, {why}.")),
+        }
+    }
+
+    let messages = &mut request.prompt.messages;
+    if !runs.is_empty() {
+        *messages = restore(mem::take(messages), &runs);
+    }
+    let input = keeps(request.keep, messages).then(|| messages.clone());
+    messages.splice(..0, chain.into_iter().rev().flatten());
+    Ok(Thread {
+        previous_run_id: previous,
+        input,
+        hides_calls: true,
+        keeps_files: request.keep == Keep::Yes,
+        files: Vec::new(),
+    })
+}
+
+fn keeps(keep: Keep, input: &[Message]) -> bool {
+    let is_small = || {
+        let is_transcript = input.iter().any(Message::is_from_model);
+        let room = if is_transcript { UNASKED_TRANSCRIPT_BYTES } else { UNASKED_INPUT_BYTES };
+        let mut files = input.iter().flat_map(Message::documents);
+        // The log holds no file unasked, nor an address that may be signed.
+        files.all(|file| matches!(&file.source, Source::Url(url) if !url.contains(['?', '@']))) && size(input) <= room
+    };
+    keep == Keep::Yes || (keep == Keep::Perhaps && is_small())
+}
+
+fn size(messages: &[Message]) -> usize {
+    let files = messages.iter().flat_map(Message::documents).map(|file| match &file.source {
+        Source::Base64(data) | Source::Text(data) => data.escaped().len(),
+        Source::Url(url) => url.len(),
+        Source::Digest { .. } => 0,
+    });
+    messages.iter().map(Message::text_size).chain(files).sum()
+}
+
+/// The caller's own runs, and how much more of them one request may read.
+struct Log<'a> {
+    incoming: &'a Incoming,
+    bytes: usize,
+    reads: usize,
+}
+
+impl Log<'_> {
+    /// The run with all of its messages, or why it cannot be had.
+    async fn read(&mut self, id: &str) -> Result<Result<Run, &'static str>, Error> {
+        let too_long = || {
+            let message = "With its stored turns the conversation is past `[limits] body_bytes` or `messages`.";
+            Error::new(Reason::LimitExceeded, message)
+        };
+        self.reads = self.reads.checked_sub(1).ok_or_else(too_long)?;
+        let found = self.incoming.app.store.run(id).await?.filter(|run| run.key_id == self.incoming.caller.key.id);
+        let Some(mut run) = found else { return Ok(Err("which is not in the log for this key")) };
+        if run.warnings.iter().any(|warning| warning.reason == CONTENT_NOT_RECORDED) {
+            return Ok(Err("whose content was not recorded (`[log] record_content`)"));
+        }
+        if run.error.is_some() || run.usage.finish_reason.is_none() || run.status == toolgate_engine::Status::Pending {
+            return Ok(Err("which did not reach an answer"));
+        }
+        if !run.recover_files() {
+            return Ok(Err("whose tools returned files. They are kept only under `store: true`"));
+        }
+        let read = size(&run.messages) + run.thread.input.as_deref().map_or(0, size);
+        self.bytes = self.bytes.checked_sub(read).ok_or_else(too_long)?;
+        Ok(Ok(run))
+    }
+}
+
+fn expired(cause: impl std::fmt::Display) -> Error {
+    Error::new(Reason::StateExpired, format!("{cause}. Send the conversation again without that turn, or start anew."))
+}

@@ -1,0 +1,65 @@
+//! Tells a client of a run, in the client's dialect.
+
+use toolgate_engine::{Event, Run};
+use toolgate_wire::Error;
+use toolgate_wire::dialect::downstream::{Client, Ending, Head, Relay, View};
+use toolgate_wire::json::Json;
+use toolgate_wire::json::writer::Serde;
+
+use crate::web::Downstream;
+
+pub struct Reply<C> {
+    relay: Relay<C>,
+    /// Known once the run has started.
+    run_id: String,
+    created: i64,
+}
+
+impl<C: Client> Reply<C> {
+    pub fn new(client: C, view: View) -> Self {
+        Self { relay: Relay::new(client, view), run_id: String::new(), created: 0 }
+    }
+}
+
+fn head(run: &Run) -> Head<'_> {
+    Head { run_id: &run.id, created: run.timestamp.as_second() }
+}
+
+/// The `toolgate` field: what the dialects have no place for.
+pub fn report(run: &Run) -> Json {
+    Json::object(|report| {
+        report.field("runId", &run.id).field("status", run.status.as_str()).field("warnings", Serde(&run.warnings));
+        report.optional("model", run.model.as_ref().map(|model| &model.id)).field("costUsd", run.usage.cost_usd);
+        report.optional("estimated", run.usage.estimated.then_some(true));
+    })
+}
+
+impl<C: Client> Downstream for Reply<C> {
+    fn reply(&self, run: &Run, out: &mut Vec<u8>) {
+        let blocks = self.relay.view.blocks::<C>(&run.id, &run.messages);
+        self.relay.client.whole(head(run), &blocks, Ending { usage: &run.usage, report: &report(run) }, out);
+    }
+
+    fn error(error: &Error, run: Option<&Run>, out: &mut Vec<u8>) {
+        C::error(error, run.map(report).as_ref(), out);
+    }
+
+    fn event(&mut self, event: Event<'_>, out: &mut Vec<u8>) {
+        match event {
+            Event::Started(run) => (self.run_id, self.created) = (run.id.clone(), head(run).created),
+            Event::Delta { attempt, delta } => {
+                self.relay.delta(Head { run_id: &self.run_id, created: self.created }, attempt, delta, out);
+            }
+            Event::Messages(_) => self.relay.end_turn(),
+            Event::CallStarted(_) | Event::CallEnded(_) => {}
+        }
+    }
+
+    fn last_events(&mut self, run: &Run, out: &mut Vec<u8>) {
+        let ending = Ending { usage: &run.usage, report: &report(run) };
+        match &run.error {
+            Some(error) => self.relay.fail(head(run), error, ending, out),
+            None => self.relay.finish(head(run), &run.messages, ending, out),
+        }
+    }
+}

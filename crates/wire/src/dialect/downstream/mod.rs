@@ -1,0 +1,104 @@
+//! What the dialects that clients speak have in common.
+//!
+//! ```text
+//! body ─▶ Client::read ─▶ Request ─▶ restore (from the log) ─▶ Prompt
+//! messages, deltas ─▶ View, Relay ─▶ Block ─▶ Client ─▶ body, events
+//! ```
+
+pub(crate) mod fields;
+pub(super) mod files;
+pub(super) mod intake;
+pub(super) mod marker;
+pub(super) mod openai;
+mod relay;
+mod restore;
+pub(super) mod token;
+pub(super) mod view;
+
+use bytes::Bytes;
+
+pub use self::marker::{Need, named_runs, run_of_response};
+pub use self::relay::Relay;
+pub use self::restore::{Recorded, restore};
+pub use self::view::{Block, View};
+pub use super::anthropic::respond::MessagesClient;
+pub use super::openai_chat::respond::ChatClient;
+pub use super::openai_responses::respond::ResponsesClient;
+use crate::json::{Json, Text};
+use crate::{Error, Prompt, State, Usage, Warnings};
+
+/// A client's request, in neutral terms.
+#[derive(Debug, Default)]
+pub struct Request {
+    pub model: Text,
+    pub stream: bool,
+    /// Its opening system messages are still among its messages: see [`Prompt::lift_system`].
+    pub prompt: Prompt,
+    pub warnings: Warnings,
+    /// The client's own user.
+    pub user: Option<Text>,
+    /// The response that this one continues.
+    pub previous: Option<Text>,
+    pub keep: Keep,
+}
+
+/// Whether a later request may name this one in place of repeating it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keep {
+    #[default]
+    No,
+    /// The dialect's default, which says nothing of what the client means to do.
+    Perhaps,
+    Yes,
+}
+
+/// The run that a reply tells of.
+#[derive(Clone, Copy)]
+pub struct Head<'a> {
+    pub run_id: &'a str,
+    /// In seconds since 1970.
+    pub created: i64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Ending<'a> {
+    pub usage: &'a Usage,
+    /// The `toolgate` field.
+    pub report: &'a Json,
+}
+
+/// The half of a dialect that faces a client. A value is one request's reply, and each method appends to `out`.
+///
+/// A stream is `start`, then for each block `open`, its words and `close`, then `finish` or `fail`.
+pub trait Client: Sized + Send + 'static {
+    /// The dialect has no standard place for reasoning, so most clients do not send it back.
+    const FORGETFUL: bool = false;
+    /// Where its SDKs look for a request's id, if not in `X-Request-Id`.
+    const ID_HEADER: Option<&'static str> = None;
+
+    fn read(body: Bytes, max_nesting: usize) -> Result<(Request, Self), Error>;
+
+    /// Whether the dialect's own fields hold all of this state of a call.
+    fn spells(_: &State) -> bool {
+        false
+    }
+
+    fn whole(&self, head: Head<'_>, blocks: &[Block], ending: Ending<'_>, out: &mut Vec<u8>);
+
+    fn error(error: &Error, report: Option<&Json>, out: &mut Vec<u8>);
+
+    fn start(&mut self, head: Head<'_>, out: &mut Vec<u8>);
+
+    /// A text or a thought may be empty as yet.
+    fn open(&mut self, block: &Block, out: &mut Vec<u8>);
+
+    /// More of the open block's text, or of its arguments.
+    fn words(&mut self, words: &Text, out: &mut Vec<u8>);
+
+    /// `block` has its state by now, but need not repeat its words.
+    fn close(&mut self, block: &Block, out: &mut Vec<u8>);
+
+    fn finish(&mut self, ending: Ending<'_>, out: &mut Vec<u8>);
+
+    fn fail(&mut self, error: &Error, ending: Ending<'_>, out: &mut Vec<u8>);
+}
