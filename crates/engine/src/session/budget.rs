@@ -84,7 +84,10 @@ fn most_usd(prompt: &Prompt, model: &Model, body_bytes: usize) -> f64 {
     if !prompt.hosted_tools.is_empty() || prompt.messages.iter().any(|message| !message.documents().is_empty()) {
         input_tokens = input_tokens.max(context.unwrap_or(ASSUMED_LIMIT_TOKENS).into());
     }
-    input_tokens = input_tokens.min(context.map_or(u64::MAX, u64::from));
+    // A batch of embeddings has a context for each of its inputs.
+    if prompt.extras.errand.is_none() {
+        input_tokens = input_tokens.min(context.map_or(u64::MAX, u64::from));
+    }
     let output_limit = prompt.settings.max_tokens.into_iter().chain(output).chain(context).min();
     let output_tokens = output_limit.unwrap_or(ASSUMED_LIMIT_TOKENS).max(model.quirks.sampling.min_output_tokens);
 

@@ -128,7 +128,7 @@ async fn limits_on_files() {
     };
     both_sides("URL files", 20, "url_files", |count| files(count, 10)).await;
     if trial::is_full() {
-        both_sides("a file", 20 * MIB, "file_bytes", |bytes| files(1, bytes)).await;
+        both_sides("a file", 20 * MIB, "the limit of 20971520 bytes", |bytes| files(1, bytes)).await;
     }
     stayed_small(&node);
 }
