@@ -49,7 +49,7 @@ struct Verbatim<C>(PhantomData<C>);
 impl<C: Client> Downstream for Verbatim<C> {
     fn reply(&self, run: &Run, out: &mut Vec<u8>) {
         let answer = run.errand_reply.clone().unwrap_or(Json::EMPTY_OBJECT);
-        writer::object(out, |body| _ = body.spread(&answer).field("toolgate", report(run)));
+        writer::object(out, |body| _ = body.spread(&answer).field("toolgate", report::<C>(run)));
     }
 
     fn error(error: &Error, run: Option<&Run>, out: &mut Vec<u8>) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use toolgate_engine::{Run, Thread};
+use toolgate_engine::{Run, Status, Thread};
 use toolgate_store::CONTENT_NOT_RECORDED;
 use toolgate_wire::dialect::downstream::{Keep, Need, Recorded, Request, named_runs, restore, run_of_response};
 use toolgate_wire::{Error, Message, Reason, Source};
@@ -103,7 +103,7 @@ impl Log<'_> {
         if run.warnings.iter().any(|warning| warning.reason == CONTENT_NOT_RECORDED) {
             return Ok(Err("whose content was not recorded (`[log] record_content`)"));
         }
-        if run.error.is_some() || run.usage.finish_reason.is_none() || run.status == toolgate_engine::Status::Pending {
+        if run.error.is_some() || run.usage.finish_reason.is_none() || run.status == Status::Pending {
             return Ok(Err("which did not reach an answer"));
         }
         if !run.recover_files() {

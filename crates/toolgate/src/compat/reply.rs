@@ -2,9 +2,8 @@
 
 use toolgate_engine::{Event, Run};
 use toolgate_wire::Error;
-use toolgate_wire::dialect::downstream::{Client, Ending, Head, Relay, View};
+use toolgate_wire::dialect::downstream::{Client, Ending, Head, Relay, View, respell};
 use toolgate_wire::json::Json;
-use toolgate_wire::json::writer::Serde;
 
 use crate::web::Downstream;
 
@@ -26,22 +25,29 @@ fn head(run: &Run) -> Head<'_> {
 }
 
 /// The `toolgate` field: what the dialects have no place for.
-pub fn report(run: &Run) -> Json {
+pub fn report<C: Client>(run: &Run) -> Json {
     Json::object(|report| {
-        report.field("runId", &run.id).field("status", run.status.as_str()).field("warnings", Serde(&run.warnings));
+        report.field("runId", &run.id).field("status", run.status.as_str());
+        report.objects("warnings", run.warnings.iter(), |entry, warning| {
+            entry.field("reason", &*warning.reason).field("message", respell::<C>(&warning.message));
+        });
         report.optional("model", run.model.as_ref().map(|model| &model.id)).field("costUsd", run.usage.cost_usd);
         report.optional("estimated", run.usage.estimated.then_some(true));
     })
 }
 
+fn respelled<C: Client>(error: &Error) -> Error {
+    Error { message: respell::<C>(&error.message), ..*error }
+}
+
 impl<C: Client> Downstream for Reply<C> {
     fn reply(&self, run: &Run, out: &mut Vec<u8>) {
         let blocks = self.relay.view.blocks::<C>(&run.id, &run.messages);
-        self.relay.client.whole(head(run), &blocks, Ending { usage: &run.usage, report: &report(run) }, out);
+        self.relay.client.whole(head(run), &blocks, Ending { usage: &run.usage, report: &report::<C>(run) }, out);
     }
 
     fn error(error: &Error, run: Option<&Run>, out: &mut Vec<u8>) {
-        C::error(error, run.map(report).as_ref(), out);
+        C::error(&respelled::<C>(error), run.map(report::<C>).as_ref(), out);
     }
 
     fn event(&mut self, event: Event<'_>, out: &mut Vec<u8>) {
@@ -56,9 +62,9 @@ impl<C: Client> Downstream for Reply<C> {
     }
 
     fn last_events(&mut self, run: &Run, out: &mut Vec<u8>) {
-        let ending = Ending { usage: &run.usage, report: &report(run) };
+        let ending = Ending { usage: &run.usage, report: &report::<C>(run) };
         match &run.error {
-            Some(error) => self.relay.fail(head(run), error, ending, out),
+            Some(error) => self.relay.fail(head(run), &respelled::<C>(error), ending, out),
             None => self.relay.finish(head(run), &run.messages, ending, out),
         }
     }

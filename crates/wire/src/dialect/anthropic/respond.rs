@@ -47,6 +47,9 @@ impl MessagesClient {
 impl Client for MessagesClient {
     const ID_HEADER: Option<&'static str> = Some("request-id");
 
+    const NAMES: [&'static str; 5] =
+        ["max_tokens", "top_p", "disable_parallel_tool_use", "tool_choice", "output_config.format"];
+
     fn read(body: Bytes, max_nesting: usize) -> Result<(Request, Self), Error> {
         super::request::request(body, max_nesting)
     }

@@ -72,6 +72,7 @@ impl<'de, A: MapAccess<'de>> Deserializer<'de> for Sieve<'_, A> {
 }
 
 #[derive(Deserialize)]
+#[serde(transparent)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<'de, A: MapAccess<'de>> MapAccess<'de> for Sieve<'_, A> {

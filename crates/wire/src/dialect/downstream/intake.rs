@@ -56,8 +56,8 @@ pub(crate) struct Intake {
     dialect: Dialect,
     /// A user's files, until the text that follows them.
     files: Vec<Document>,
-    /// For a call that was shown under a marker: its own id and its state.
-    carried: HashMap<Text, (Text, Option<State>)>,
+    /// The tokens of the calls, by the markers that they were shown under.
+    carried: HashMap<Text, Token>,
 }
 
 impl Intake {
@@ -69,12 +69,9 @@ impl Intake {
 
     pub fn finish(mut self) -> Request {
         self.end_files();
-        for message in self.request.prompt.messages.iter_mut().filter(|_| !self.carried.is_empty()) {
-            let is_call = message.call().is_some();
-            let Some(id) = message.call_id_mut() else { continue };
-            let Some((own, state)) = self.carried.get(id) else { continue };
-            id.clone_from(own);
-            message.state = state.clone().filter(|_| is_call);
+        if !self.carried.is_empty() {
+            let turns = self.request.prompt.messages.chunk_by_mut(|a, b| a.is_from_model() == b.is_from_model());
+            turns.for_each(|turn| redeem(turn, &mut self.carried));
         }
         self.request
     }
@@ -152,8 +149,9 @@ impl Intake {
 
     /// Takes a call's token, and gives any other back.
     pub fn carry(&mut self, token: Option<Token>) -> Option<Token> {
-        let Some(Token { call: Some((shown, own)), state, .. }) = token else { return token };
-        self.carried.insert(shown, (own, state));
+        let token = token?;
+        let Some((shown, _)) = &token.call else { return Some(token) };
+        self.carried.insert(shown.clone(), token);
         None
     }
 
@@ -224,5 +222,24 @@ impl Intake {
             self.request.prompt.extras.fields.push(Extra { name, value, essential });
         }
         Ok(())
+    }
+}
+
+/// Gives a turn's calls and results their own ids back, and its calls and texts their state.
+fn redeem(turn: &mut [Message], tokens: &mut HashMap<Text, Token>) {
+    let mut of_texts = Vec::new();
+    for message in &mut *turn {
+        let is_call = message.call().is_some();
+        let Some(id) = message.call_id_mut() else { continue };
+        let Some(Token { call: Some((_, own)), state, of_texts: states, .. }) = tokens.get_mut(id) else { continue };
+        id.clone_from(own);
+        if is_call {
+            message.state = state.take();
+            of_texts.append(states);
+        }
+    }
+    let texts: Vec<_> = turn.iter_mut().filter(|message| message.content().is_some()).collect();
+    if texts.len() == of_texts.len() {
+        texts.into_iter().zip(of_texts).for_each(|(text, state)| text.state = state);
     }
 }

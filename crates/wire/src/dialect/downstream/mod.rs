@@ -27,6 +27,16 @@ pub use super::openai_responses::respond::ResponsesClient;
 use crate::json::{Json, Text};
 use crate::{Error, Prompt, State, Usage, Warnings};
 
+/// The fields of the native API that errors and warnings speak of, and that these dialects call something else.
+pub const NATIVE_NAMES: [&str; 5] = ["maxTokens", "topP", "parallelToolCalls", "toolUse", "responseSchema"];
+
+/// A message with its fields under the names that the client knows them by.
+pub fn respell<C: Client>(message: &str) -> String {
+    let names = NATIVE_NAMES.into_iter().zip(C::NAMES);
+    let rename = |text: String, (native, own)| text.replace(&format!("`{native}`"), &format!("`{own}`"));
+    names.fold(message.replace("`parameters.", "`"), rename)
+}
+
 /// A client's request, in neutral terms.
 #[derive(Debug, Default)]
 pub struct Request {
@@ -75,6 +85,9 @@ pub trait Client: Sized + Send + 'static {
     const FORGETFUL: bool = false;
     /// Where its SDKs look for a request's id, if not in `X-Request-Id`.
     const ID_HEADER: Option<&'static str> = None;
+
+    /// What it calls each of [`NATIVE_NAMES`].
+    const NAMES: [&'static str; 5];
 
     fn read(body: Bytes, max_nesting: usize) -> Result<(Request, Self), Error>;
 

@@ -5,7 +5,8 @@ use base64::engine::general_purpose::STANDARD;
 use bytestring::ByteString;
 use serde::Deserialize;
 
-use crate::json::{self, Json, Text, writer};
+use crate::json::writer::{self, Serde};
+use crate::json::{self, Json, Text};
 use crate::{Message, Part, State};
 
 const MAGIC: &[u8] = b"toolgate1";
@@ -21,22 +22,21 @@ pub(crate) struct Token {
     pub text: Option<Text>,
     /// For a call that is shown under a marker: that, and the id that its model knows it by.
     pub call: Option<(Text, Text)>,
+    /// With a turn's first call: the state of each of the turn's texts, which have no field for it.
+    #[serde(default)]
+    pub of_texts: Vec<Option<State>>,
 }
 
 impl Token {
     pub fn write(&self) -> Text {
         let mut bytes = MAGIC.to_vec();
         writer::object(&mut bytes, |token| {
-            if let Some(State { issuer, value, preface }) = &self.state {
-                token.object("state", |state| {
-                    state.field("issuer", issuer).optional("value", value.as_ref());
-                    state.optional("preface", preface.as_ref());
-                });
-            }
+            token.optional("state", self.state.as_ref().map(Serde));
             token.optional("opaque", self.opaque.then_some(true)).optional("text", self.text.as_ref());
             if let Some((shown, own)) = &self.call {
                 token.field("call", [shown, own].as_slice());
             }
+            token.optional("of_texts", (!self.of_texts.is_empty()).then_some(Serde(&self.of_texts)));
         });
         STANDARD.encode(bytes).into()
     }

@@ -90,7 +90,7 @@ impl View {
             let state = if self.runs_tools { message.state.as_ref().map(bare) } else { message.state.clone() };
             let BlockState { signature, redacted, .. } = BlockState::of(value);
             let signed = signature.filter(|_| !self.runs_tools).map(|_| text.clone());
-            let token = Token { state, opaque, text: signed, call: None }.write();
+            let token = Token { state, opaque, text: signed, ..Token::default() }.write();
             Block::Thought { text: text.clone(), token, redacted: opaque || (text.is_empty() && redacted.is_some()) }
         };
         match &message.part {
@@ -105,7 +105,11 @@ impl View {
     /// The open calls, each after its own id. One is shown under a marker if the log may be needed to go on from it.
     pub(super) fn calls<C: Client>(&self, run_id: &str, messages: &[Message]) -> Vec<(Text, Block)> {
         let hides_calls = messages.iter().any(|message| message.result().is_some());
-        let may_lose_state = (C::FORGETFUL || self.runs_tools) && messages.iter().any(|it| it.state.is_some());
+        let texts = || messages.iter().filter(|message| message.content().is_some()).map(|message| &message.state);
+        // Citations are not needed to go on, but the id that ties a text to the reasoning before it is.
+        let text_has_state = texts().flatten().any(|state| BlockState::of(state.value.as_ref()).citations.is_none());
+        let may_lose_state =
+            text_has_state || ((C::FORGETFUL || self.runs_tools) && messages.iter().any(|it| it.state.is_some()));
         // Such a dialect holds thoughts, then one text, then calls. Only the log keeps any other order.
         let rank = |message: &Message| u8::from(message.content().is_some()) + 2 * u8::from(message.call().is_some());
         let in_order = || messages.windows(2).all(|two| rank(&two[0]) < rank(&two[1]) + u8::from(rank(&two[1]) != 1));
@@ -117,7 +121,9 @@ impl View {
             let need = if hides_calls { Some(Need::History) } else { has_state.then_some(Need::State) };
             let id = need.map_or_else(|| call.id.clone(), |need| marker::call_id(run_id, need, position));
             let token = (need.is_some() && can_carry).then(|| {
-                Token { state: state.clone(), call: Some((id.clone(), call.id.clone())), ..Token::default() }.write()
+                let of_texts = texts().filter(|_| text_has_state && position == 0).cloned().collect();
+                Token { state: state.clone(), call: Some((id.clone(), call.id.clone())), of_texts, ..Token::default() }
+                    .write()
             });
             (call.id.clone(), Block::Call { call: Call { id, ..call.clone() }, state, token })
         });

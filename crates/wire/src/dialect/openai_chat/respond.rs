@@ -44,6 +44,8 @@ impl ChatClient {
 impl Client for ChatClient {
     const FORGETFUL: bool = true;
 
+    const NAMES: [&'static str; 5] = ["max_tokens", "top_p", "parallel_tool_calls", "tool_choice", "response_format"];
+
     fn read(body: Bytes, max_nesting: usize) -> Result<(Request, Self), Error> {
         super::request::request(body, max_nesting)
     }

@@ -101,6 +101,9 @@ impl Outcome<'_> {
 }
 
 impl Client for ResponsesClient {
+    const NAMES: [&'static str; 5] =
+        ["max_output_tokens", "top_p", "parallel_tool_calls", "tool_choice", "text.format"];
+
     fn read(body: Bytes, max_nesting: usize) -> Result<(Request, Self), Error> {
         super::request::request(body, max_nesting)
     }
