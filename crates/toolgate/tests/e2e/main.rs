@@ -6,6 +6,7 @@
 mod support;
 
 mod cli;
+mod compat;
 mod console;
 mod demo;
 mod files;
