@@ -18,7 +18,7 @@ jsonschema = pytest.importorskip("jsonschema")
 # Generated input goes only to operations that cannot make the gateway connect anywhere: none that starts a run or asks
 # a server for its tools. A new route is left out until it is listed here.
 STORING = {"health", "openapi", "models", "tools", "flows", "environments", "origins", "keys", "runs"}
-STORING |= {"definitions", "processors"}
+STORING |= {"definitions", "processors", "budgets"}
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,"
 CHECKS += "response_schema_conformance"
 EXAMPLES = os.environ.get("TOOLGATE_FUZZ_EXAMPLES", "5")

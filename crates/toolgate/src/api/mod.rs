@@ -32,6 +32,9 @@ use self::routes::Routes;
 use crate::mcp;
 use crate::web::{ApiError, Shared};
 
+const OPENAI: &str = "https://platform.openai.com/docs/api-reference";
+const ANTHROPIC: &str = "https://platform.claude.com/docs/en/api";
+
 pub fn router(app: Shared) -> Router {
     let routes = routes().finish().0.merge(console::router(&app));
     let routes = routes.route("/api/v1/tools/discover", tools::named_discover());
@@ -98,6 +101,14 @@ fn routes() -> Routes {
         .get("/api/v1/runs/{id}", runs::get, "Read a run")
         .delete("/api/v1/runs/{id}", runs::delete, "Delete a run")
         .get("/api/v1/usage", runs::usage, "Sum tokens and cost")
+
+        .mentions("post", "/v1/chat/completions", "compat::chat", "Chat Completions").speaks("OpenAI", OPENAI)
+        .mentions("post", "/v1/responses", "compat::responses", "Responses").speaks("OpenAI", OPENAI)
+        .mentions("post", "/v1/embeddings", "compat::embeddings", "Embeddings").speaks("OpenAI", OPENAI)
+        .mentions("get", "/v1/models", "compat::models", "List models, aliases and flows").speaks("OpenAI", OPENAI)
+        .mentions("get", "/v1/models/{id}", "compat::model", "Read one of them").speaks("OpenAI", OPENAI)
+        .mentions("post", "/v1/messages", "compat::messages", "Messages").speaks("Anthropic", ANTHROPIC)
+        .mentions("post", "/v1/messages/count_tokens", "compat::count", "Count tokens").speaks("Anthropic", ANTHROPIC)
 }
 
 async fn no_route(uri: Uri) -> ApiError {

@@ -54,6 +54,12 @@ impl Routes {
         self
     }
 
+    /// Describes a route that is mounted elsewhere, because it fails in its own protocol's shape.
+    pub fn mentions(mut self, method: &'static str, path: &str, name: &str, summary: &str) -> Self {
+        self.description.begin(method, path, name, summary);
+        self
+    }
+
     pub fn finish(self) -> (Router<Shared>, Value) {
         (self.router, self.description.finish())
     }

@@ -112,7 +112,8 @@ fn block_on(work: impl Future<Output = Result<impl Into<Ending>, Fatal>>) -> Res
     // With one core, a scheduler that steals work has nobody to steal from and only costs.
     let one_core = std::thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
     let mut builder = if one_core { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    builder.enable_all().build()?.block_on(work).map(Into::into)
+    // Agents within agents nest their futures, which in an unoptimised build come close to the usual 2 MiB.
+    builder.thread_stack_size(8 << 20).enable_all().build()?.block_on(work).map(Into::into)
 }
 
 /// An argument of the form `NAME=VALUE`.
