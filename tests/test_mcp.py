@@ -162,7 +162,7 @@ def keyed_url(gateway):
         yield f"{origin}/api/mcp"
 
 
-@pytest.mark.skipif(not (CONFORMANCE.exists() and shutil.which("node")), reason="needs Node 22, and `npm ci` in tests/")
+@pytest.mark.skipif(not (CONFORMANCE.exists() and shutil.which("node")), reason="needs Node 26, and `npm ci` in tests/")
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_conformance(keyed_url, scenario, tmp_path):
     command = [CONFORMANCE, "server", "--url", keyed_url, "--scenario", scenario]

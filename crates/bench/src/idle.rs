@@ -16,7 +16,7 @@ use crate::table::{Table, median};
 use crate::{Result, Rig};
 
 const SETTLE: Duration = Duration::from_millis(500);
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -39,7 +39,7 @@ pub async fn run(rig: &Rig, options: Options) -> Result<()> {
     let data_dir = options.data_dir.unwrap_or_else(|| scratch.path().join("data"));
     let mut samples = Vec::new();
     for _ in 0..=options.runs {
-        samples.push(timeout(PATIENCE, start(rig, &data_dir)).await??);
+        samples.push(timeout(TIMEOUT, start(rig, &data_dir)).await??);
     }
     let later = |figure: fn(&Sample) -> f64| median(samples[1..].iter().map(figure));
 

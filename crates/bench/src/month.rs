@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-use toolgate_engine::{Journal, Run, RunId, Status};
+use toolgate_model::{Journal, Run, RunId, Status};
 use toolgate_store::Store;
 
 const SPAN: SignedDuration = SignedDuration::from_hours(29 * 24);

@@ -9,11 +9,11 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use toolgate_wire::{Error, Reason};
 
+use crate::context::{self, RequestContext};
 use crate::form::Form;
 use crate::pages::sign_in;
 use crate::session::{self, Session};
 use crate::show::encoded;
-use crate::visit::{self, Visit};
 use crate::{Gateway, SignedIn};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -63,13 +63,13 @@ pub async fn admins_only(State(gateway): State<Arc<dyn Gateway>>, request: Reque
     if let Err(refusal) = key.require_admin() {
         return sign_in::refuse(refusal);
     }
-    let visit = Visit { gateway, key, csrf, uri: request.uri().clone() };
-    let mut response = match admit(&visit, request).await {
+    let context = RequestContext { gateway, key, csrf, uri: request.uri().clone() };
+    let mut response = match admit(&context, request).await {
         Ok(request) => next.run(request).await,
-        Err(refusal) => return visit::problem(&visit, &refusal),
+        Err(refusal) => return context::problem(&context, &refusal),
     };
     match response.extensions_mut().remove::<Error>() {
-        Some(error) => visit::problem(&visit, &error),
+        Some(error) => context::problem(&context, &error),
         None => response,
     }
 }
@@ -90,9 +90,9 @@ fn turn_away(request: &Request, refusal: Error) -> Response {
 }
 
 /// Reads the request's fields, and checks that a change made with the cookie comes from one of that session's pages.
-async fn admit(visit: &Visit, request: Request) -> Result<Request, Error> {
+async fn admit(context: &RequestContext, request: Request) -> Result<Request, Error> {
     let (form, mut request) = Form::take(request).await?;
-    if let Some(expected) = visit.csrf.as_ref().filter(|_| !request.method().is_safe()) {
+    if let Some(expected) = context.csrf.as_ref().filter(|_| !request.method().is_safe()) {
         let in_header = request.headers().get("x-csrf-token").and_then(|value| value.to_str().ok());
         if !session::same(expected, in_header.unwrap_or(form.get("csrf"))) {
             let message =
@@ -101,7 +101,7 @@ async fn admit(visit: &Visit, request: Request) -> Result<Request, Error> {
         }
     }
     let extensions = request.extensions_mut();
-    extensions.insert(SignedIn(visit.key.clone()));
-    extensions.insert((visit.clone(), form));
+    extensions.insert(SignedIn(context.key.clone()));
+    extensions.insert((context.clone(), form));
     Ok(request)
 }

@@ -5,13 +5,13 @@
 
 mod assets;
 mod chart;
+mod context;
 mod form;
 mod guard;
 mod pages;
 mod session;
 mod show;
 mod timeline;
-mod visit;
 
 use std::sync::Arc;
 
@@ -19,7 +19,7 @@ use axum::Router;
 use axum::http::HeaderMap;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{any, get, post};
-use toolgate_engine::Key;
+use toolgate_model::Key;
 use toolgate_store::Store;
 use toolgate_wire::Error;
 use toolgate_wire::catalog::Catalog;
@@ -68,7 +68,7 @@ pub fn router<S: Clone + Send + Sync + 'static>(gateway: Arc<dyn Gateway>, runs:
         .route("/console/settings/keys", get(keys::list).post(keys::create))
         .route("/console/settings/keys/{id}/revoke", post(keys::revoke))
         .route("/console/sign-out", post(sign_in::sign_out))
-        .route("/console/{*unknown}", any(visit::not_found))
+        .route("/console/{*unknown}", any(context::not_found))
         .route_layer(from_fn_with_state(gateway.clone(), guard::admins_only))
         .route("/console/sign-in", get(sign_in::show).post(sign_in::submit).with_state(gateway))
         .route("/console/assets/{name}", get(assets::serve))

@@ -9,7 +9,7 @@ use axum::http::HeaderMap;
 use axum::http::header::COOKIE;
 use jiff::{SignedDuration, Timestamp};
 use subtle::ConstantTimeEq;
-use toolgate_engine::Key;
+use toolgate_model::Key;
 use toolgate_store::Store;
 
 const NAME: &str = "toolgate_session";

@@ -6,7 +6,7 @@ use askama::Template;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use toolgate_engine::OriginSource;
+use toolgate_model::OriginSource;
 use toolgate_wire::json::Text;
 
 pub const SOURCES: [OriginSource; 3] =

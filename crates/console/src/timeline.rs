@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use toolgate_engine::{Attempt, CallRecord, Run};
+use toolgate_model::{Attempt, CallRecord, Run};
 
 /// The child runs that were loaded, by id.
 pub type Children = HashMap<String, Run>;

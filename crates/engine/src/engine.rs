@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 use toolgate_egress::{Guarded, Policy, Trusted, TrustedOptions};
+use toolgate_model::definitions::Definitions;
+use toolgate_model::{Caller, Journal, Limits, Run, RunId, RunRequest};
+use toolgate_providers::{ProviderSetupError, Providers};
 use toolgate_wire::catalog::Catalog;
 use url::Url;
 
-use crate::definitions::Definitions;
-use crate::providers::{ProviderSetupError, Providers};
 use crate::session::{Lines, Session};
 use crate::tools::Connections;
-use crate::{Caller, Files, Journal, Limits, Listener, Observer, Run, RunId, RunRequest};
+use crate::{Files, Listener, Observer};
 
 pub struct EngineOptions {
     pub catalog: Catalog,

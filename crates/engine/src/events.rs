@@ -2,10 +2,11 @@
 
 use std::task::{self, Poll};
 
+use toolgate_model::{CallRecord, Run};
 use toolgate_wire::Message;
 use toolgate_wire::reply::Delta;
 
-use crate::{CallRecord, Context, Run};
+use crate::Context;
 
 /// A run's end is not an event: it is what [`crate::Engine::run`] returns.
 #[derive(Clone, Copy, Debug)]

@@ -9,14 +9,14 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_engine::{BudgetPeriod, Key, Reservation, Run};
+use toolgate_model::{BudgetPeriod, Key, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
 use crate::Store;
 use crate::db::{Db, RETRY_AFTER, Value};
 use crate::digest::{customer_label, key_label};
 use crate::log::Entry;
-use crate::registry::{Document, Kind, Snapshot};
+use crate::registry::{Kind, RegistryRow, Snapshot};
 use crate::time::{self, DAY, HOUR};
 use crate::usage::{Split, nano_usd, spent_by, usd};
 
@@ -60,7 +60,7 @@ impl Store {
             return Err(Error::invalid("budgetUsd", "it must be a number, and not negative"));
         }
         let stored = CustomerBudget { customer_id: customer_id.to_owned(), budget };
-        let document = Document::new(Kind::Budget, &customer_label(customer_id).to_string(), Some(&stored))?;
+        let document = RegistryRow::new(Kind::Budget, &customer_label(customer_id).to_string(), Some(&stored))?;
         self.change(|_, _| Ok(((), vec![document]))).await
     }
 
@@ -68,7 +68,7 @@ impl Store {
     pub async fn delete_customer_budget(&self, customer_id: &str) -> Result<bool, Error> {
         let label = customer_label(customer_id);
         self.change(move |latest, _| match latest.budgets.contains_key(&label) {
-            true => Ok((true, vec![Document::deleted(Kind::Budget, &label.to_string())])),
+            true => Ok((true, vec![RegistryRow::deleted(Kind::Budget, &label.to_string())])),
             false => Ok((false, Vec::new())),
         })
         .await

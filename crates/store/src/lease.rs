@@ -30,19 +30,19 @@ pub(crate) fn renew(db: &mut Db, node: i64) -> Result<(), Error> {
 }
 
 pub(crate) fn give_up(shared: &Shared) -> Result<(), Error> {
-    shared.pulse.check()?;
+    shared.health.check()?;
     shared.database.write(|db| db.execute("DELETE FROM nodes WHERE id = ?1", &[shared.node.into()]).map(drop))
 }
 
 /// Nothing that the node is busy with may delay this. So it has a connection of its own, and touches no other table.
 pub(crate) fn hold_until_closed(shared: &Shared, own: &Database) {
-    let (contact, mut held_since, mut pause) = (&shared.pulse.lease, Instant::now(), RENEW_EVERY);
-    let note = |outcome| contact.note("renew this gateway's lease", outcome);
+    let (heartbeat, mut held_since, mut pause) = (&shared.health.lease, Instant::now(), RENEW_EVERY);
+    let note = |outcome| heartbeat.note("renew this gateway's lease", outcome);
     note(Ok(()));
-    while shared.pulse.sleep(pause) {
+    while shared.health.sleep(pause) {
         let renewed = own.write(|db| {
             renew(db, shared.node)?;
-            if contact.check().is_err() {
+            if heartbeat.check().is_err() {
                 held_since = Instant::now();
             }
             if held_since.elapsed() >= GRACE { end_lapsed(db) } else { Ok(()) }

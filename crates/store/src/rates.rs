@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use toolgate_engine::Key;
+use toolgate_model::Key;
 use toolgate_wire::{Error, Reason};
 
 use crate::Store;

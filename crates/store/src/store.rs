@@ -8,14 +8,14 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
-use toolgate_engine::{Bookmark, Journal, Key, Reservation, Run};
+use toolgate_model::{Journal, Key, Offset, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
 use crate::cipher::Cipher;
 use crate::db::{self, Database, Db, RETRY_AFTER, unavailable};
 use crate::directory::Directory;
+use crate::health::Health;
 use crate::log::{self, Entry, Queue};
-use crate::pulse::Pulse;
 use crate::rates::FullWindows;
 use crate::registry::{self, Registry};
 use crate::{LogSettings, OpenError, Options, lease, sweep};
@@ -38,7 +38,7 @@ pub(crate) struct Shared {
     pub database: Database,
     pub registry: Registry,
     pub queue: Queue,
-    pub pulse: Pulse,
+    pub health: Health,
     pub full_windows: FullWindows,
     pub settings: LogSettings,
     /// This process, among all that have used the database.
@@ -140,7 +140,7 @@ impl Store {
 
 impl Journal for Store {
     fn admit(&self) -> Result<(), Error> {
-        self.shared().pulse.check()?;
+        self.shared().health.check()?;
         self.shared().queue.admit()
     }
 
@@ -148,8 +148,8 @@ impl Journal for Store {
         self.queue(Entry::new(run, self.shared().settings.record_content))
     }
 
-    fn save_progress(&self, run: &Run, bookmark: &mut Bookmark) -> BoxFuture<'static, Result<(), Error>> {
-        self.queue(Entry::of_progress(run, bookmark, self.shared().settings.record_content))
+    fn save_progress(&self, run: &Run, offset: &mut Offset) -> BoxFuture<'static, Result<(), Error>> {
+        self.queue(Entry::of_progress(run, offset, self.shared().settings.record_content))
     }
 
     fn count_start<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Result<(), Error>> {
@@ -179,7 +179,7 @@ impl Handle {
 
     fn stop(&self) {
         self.shared.queue.close();
-        self.shared.pulse.stop();
+        self.shared.health.stop();
     }
 }
 
@@ -214,7 +214,7 @@ impl Shared {
             registry: Registry::load(&database, cipher)?,
             database,
             queue: Queue::new(settings.queue_bytes),
-            pulse: Pulse::default(),
+            health: Health::default(),
             full_windows: FullWindows::default(),
             settings,
             node: rand::random(),

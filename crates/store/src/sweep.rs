@@ -11,9 +11,9 @@ const SWEEP_EVERY: Duration = Duration::from_secs(2);
 
 pub(crate) fn sweep_until_closed(shared: &Shared) {
     let mut pause = Duration::ZERO;
-    while shared.pulse.sleep(pause) {
+    while shared.health.sleep(pause) {
         let started = Instant::now();
-        let has_more = shared.pulse.check().is_ok()
+        let has_more = shared.health.check().is_ok()
             && sweep(shared).inspect_err(|error| tracing::warn!(%error, "cannot tidy the run log")).unwrap_or(false);
         // A backlog takes at most half of the database's time.
         pause = if has_more { started.elapsed().min(SWEEP_EVERY) } else { SWEEP_EVERY };

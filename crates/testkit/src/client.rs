@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::{net::TcpStream, task::JoinSet, time::timeout};
 
 use crate::loopback::MAX_BODY_BYTES;
-use crate::wait::PATIENCE;
+use crate::wait::TIMEOUT;
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
@@ -89,7 +89,7 @@ impl Request {
         connection.spawn(driver);
         let mut request = http::Request::builder().method(&*self.method).uri(self.path).body(Full::new(self.body))?;
         *request.headers_mut() = self.headers;
-        let (head, body) = timeout(PATIENCE, sender.send_request(request)).await??.into_parts();
+        let (head, body) = timeout(TIMEOUT, sender.send_request(request)).await??.into_parts();
         let status = head.status.as_u16();
         Ok(EventStream { status, headers: head.headers, body, buffer: Vec::new(), _connection: connection })
     }
@@ -224,7 +224,7 @@ impl EventStream {
 
     /// Reads one more piece of the body; false at its end.
     async fn fill(&mut self) -> Result<bool, Failure> {
-        let Some(frame) = timeout(PATIENCE, self.body.frame()).await? else { return Ok(false) };
+        let Some(frame) = timeout(TIMEOUT, self.body.frame()).await? else { return Ok(false) };
         self.buffer.extend_from_slice(&frame?.into_data().unwrap_or_default());
         if self.buffer.len() > MAX_BODY_BYTES {
             return Err("the body is too large".into());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 /// Enough for a busy machine.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Waits until `probe` gives a value, and panics naming `what` if it never does.
 pub async fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
@@ -28,6 +28,6 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) -> Duration
 }
 
 async fn pause(what: &str, since: Instant) {
-    assert!(since.elapsed() < PATIENCE, "gave up waiting: {what}");
+    assert!(since.elapsed() < TIMEOUT, "gave up waiting: {what}");
     sleep((since.elapsed() / 4).clamp(Duration::from_millis(5), Duration::from_millis(20))).await;
 }

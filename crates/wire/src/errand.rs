@@ -11,7 +11,7 @@ use crate::dialect::{Dialect, Upstream};
 use crate::fit::Fitted;
 use crate::json::{self, Json, Text, writer};
 use crate::reply::{Assembler, Decoder, failure, parse};
-use crate::{Error, FinishReason, Message, Outgoing};
+use crate::{Error, FinishReason, Message, Outgoing, WarningReason};
 
 /// The settings of an embedding, over the hosts that imitate OpenAI.
 const EMBEDDING_FIELDS: [&str; 8] = [
@@ -61,9 +61,10 @@ impl Errand {
 
         let (mut fields, unknown): (Vec<_>, _) = rest.into_iter().partition(|it| EMBEDDING_FIELDS.contains(&&*it.0));
         for (name, _) in unknown {
-            request
-                .warnings
-                .add("parameter_dropped", format!("`{name:.64}` was left out: the gateway does not carry it."));
+            request.warnings.add(
+                WarningReason::ParameterDropped,
+                format!("`{name:.64}` was left out: the gateway does not carry it."),
+            );
         }
         fields.push(("input".into(), input));
         request.prompt.extras.errand = Some(Self::Embed(fields));

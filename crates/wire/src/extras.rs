@@ -5,7 +5,7 @@ use serde::Deserialize;
 use crate::catalog::{Model, SamplingRule};
 use crate::dialect::Dialect;
 use crate::json::{Json, Text};
-use crate::{Errand, Error, HostedTool, State, Warnings};
+use crate::{Errand, Error, HostedTool, State, WarningReason, Warnings};
 
 /// A model that refuses `temperature` refuses these too.
 const SAMPLING: [&str; 4] = ["frequency_penalty", "presence_penalty", "logit_bias", "top_k"];
@@ -68,13 +68,16 @@ impl Extras {
             SamplingRule::Never => false,
         };
         if !self.include.is_empty() && !self.passes("include", model) {
-            warnings.add("parameter_dropped", format!("`include` was left out: {} is not known to take it.", model.id));
+            warnings.add(
+                WarningReason::ParameterDropped,
+                format!("`include` was left out: {} is not known to take it.", model.id),
+            );
         }
         let passes = |Extra { name, .. }: &&Extra| {
             let passes = self.passes(name, model) && (samples || !SAMPLING.contains(&name.as_str()));
             if !passes {
                 let message = format!("`{name:.64}` was left out: {} is not known to take it.", model.id);
-                warnings.add("parameter_dropped", message);
+                warnings.add(WarningReason::ParameterDropped, message);
             }
             passes
         };

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Document;
 use crate::json::{Json, Text, null_as_default};
+use crate::{Document, Error, FailureReason, OpenEnum};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "NativeMessage", into = "NativeMessage")]
@@ -62,9 +62,25 @@ pub struct Failure {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
+    pub reason: Option<OpenEnum<FailureReason>>,
     #[serde(deserialize_with = "null_as_default")]
     pub message: String,
+}
+
+impl Failure {
+    pub fn new(code: u16, reason: FailureReason, message: impl Into<String>) -> Self {
+        Self { success: false, code: Some(code.into()), reason: Some(reason.into()), message: message.into() }
+    }
+
+    pub fn is(&self, reason: FailureReason) -> bool {
+        self.reason == Some(reason.into())
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(Error { code, reason, message, .. }: Error) -> Self {
+        Self { success: false, code: Some(code.into()), reason: Some(OpenEnum::parse(reason.into())), message }
+    }
 }
 
 /// What a provider needs back, such as a signature. It goes to no other.

@@ -14,7 +14,7 @@ use crate::Result;
 
 /// Replies are held up to this size and checked between spells of load, so that checking never starves the subject.
 const HELD_BYTES: usize = 32 << 20;
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Step {
     pub request: Vec<u8>,
@@ -50,7 +50,7 @@ pub async fn run(subject: &Subject, connections: u16, duration: Duration) -> Res
     let mut times = Vec::new();
     while times.is_empty() || Instant::now() < end {
         let busy: JoinSet<_> = idle.drain(..).map(|each| spell(each, subject.steps.clone(), end, room)).collect();
-        for spell in timeout(duration + PATIENCE, busy.join_all()).await.map_err(|_| "a reply never came")? {
+        for spell in timeout(duration + TIMEOUT, busy.join_all()).await.map_err(|_| "a reply never came")? {
             let spell = spell?;
             let mut replies = spell.replies.iter().zip(subject.steps.iter().cycle());
             replies.try_for_each(|(reply, step)| step.expected.check(reply))?;

@@ -15,7 +15,7 @@ use super::upstream::Upstream;
 use crate::process::Process;
 use crate::{Result, Rig};
 
-const START_PATIENCE: Duration = Duration::from_secs(120);
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -74,7 +74,7 @@ impl Peer {
     }
 
     async fn wait_until_listening(&mut self) -> Result<()> {
-        let deadline = Instant::now() + START_PATIENCE;
+        let deadline = Instant::now() + START_TIMEOUT;
         while Connection::to(self.port).await.is_err() {
             if self.child.try_wait()?.is_some() || Instant::now() > deadline {
                 return Err(fs::read_to_string(self.dir.path().join("output.log"))?.into());

@@ -3,15 +3,15 @@
 use askama::Template;
 use axum::Extension;
 use axum::response::Response;
-use toolgate_engine::definitions::Definitions;
+use toolgate_model::definitions::Definitions;
 
+use crate::context::{Asked, RequestContext, done, page};
 use crate::form::Form;
-use crate::visit::{Asked, Visit, done, page};
 
 #[derive(Template)]
 #[template(path = "environments.html")]
 struct Environments<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     form: &'a Form,
     all: &'a Definitions,
 }
@@ -27,22 +27,22 @@ impl Environments<'_> {
     }
 }
 
-fn render(visit: &Visit, form: &Form) -> Response {
-    page(&Environments { visit, form, all: &visit.definitions() }, form.error.as_ref())
+fn render(context: &RequestContext, form: &Form) -> Response {
+    page(&Environments { context, form, all: &context.definitions() }, form.error.as_ref())
 }
 
-pub async fn list(Extension((visit, _)): Asked) -> Response {
-    render(&visit, &Form::default())
+pub async fn list(Extension((context, _)): Asked) -> Response {
+    render(&context, &Form::default())
 }
 
-pub async fn change(Extension((visit, form)): Asked) -> Response {
+pub async fn change(Extension((context, form)): Asked) -> Response {
     let (added, deleted) = (form.text("name").unwrap_or_default(), form.text("delete"));
-    let changed = visit.store().edit(move |all| match deleted {
+    let changed = context.store().edit(move |all| match deleted {
         Some(name) => all.delete_environment(&name).map(|()| "deleted"),
         None => all.add_environment(&added).map(|()| "saved"),
     });
     match changed.await {
         Ok(word) => done("settings/environments", word),
-        Err(error) => render(&visit, &form.failed(error)),
+        Err(error) => render(&context, &form.failed(error)),
     }
 }

@@ -4,12 +4,12 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use axum::response::Response;
-use toolgate_engine::definitions::{FlowDefinition, FlowTemplate};
+use toolgate_model::definitions::{FlowDefinition, FlowTemplate};
 use toolgate_wire::Error;
 
+use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::form::Form;
 use crate::show::{encoded, indented};
-use crate::visit::{Asked, Outcome, Visit, done, page};
 
 const JSON_FIELDS: [&str; 2] = ["responseSchema", "parameters"];
 const TEMPLATE_FIELDS: [&str; 10] = [
@@ -28,7 +28,7 @@ const TEMPLATE_FIELDS: [&str; 10] = [
 #[derive(Template)]
 #[template(path = "flow_editor.html")]
 struct Editor<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     form: &'a Form,
     /// None for a new flow.
     flow: Option<&'a str>,
@@ -36,8 +36,8 @@ struct Editor<'a> {
     templates: usize,
 }
 
-fn render(visit: &Visit, form: &Form, flow: Option<&str>) -> Response {
-    page(&Editor { visit, form, flow, templates: form.rows("templates", "name").max(1) }, form.error.as_ref())
+fn render(context: &RequestContext, form: &Form, flow: Option<&str>) -> Response {
+    page(&Editor { context, form, flow, templates: form.rows("templates", "name").max(1) }, form.error.as_ref())
 }
 
 pub fn fields(definition: &FlowDefinition) -> Form {
@@ -71,30 +71,30 @@ pub fn listing(definition: &FlowDefinition) -> String {
     text
 }
 
-pub async fn blank(Extension((visit, _)): Asked) -> Response {
+pub async fn blank(Extension((context, _)): Asked) -> Response {
     let main = FlowTemplate { name: "main".into(), ..FlowTemplate::default() };
-    render(&visit, &fields(&FlowDefinition { templates: vec![main], ..FlowDefinition::default() }), None)
+    render(&context, &fields(&FlowDefinition { templates: vec![main], ..FlowDefinition::default() }), None)
 }
 
-pub async fn show(Extension((visit, query)): Asked, Path(name): Path<String>) -> Outcome {
-    let flow = visit.definitions().flow(&name)?.clone();
+pub async fn show(Extension((context, query)): Asked, Path(name): Path<String>) -> PageResult {
+    let flow = context.definitions().flow(&name)?.clone();
     let definition = flow.version(query.number("version")?.unwrap_or(flow.newest()))?;
-    Ok(render(&visit, &fields(definition), Some(&name)))
+    Ok(render(&context, &fields(definition), Some(&name)))
 }
 
-pub async fn create(Extension((visit, form)): Asked) -> Response {
-    submit(&visit, &form, None).await
+pub async fn create(Extension((context, form)): Asked) -> Response {
+    submit(&context, &form, None).await
 }
 
-pub async fn save(Extension((visit, form)): Asked, Path(name): Path<String>) -> Response {
-    submit(&visit, &form, Some(&name)).await
+pub async fn save(Extension((context, form)): Asked, Path(name): Path<String>) -> Response {
+    submit(&context, &form, Some(&name)).await
 }
 
-async fn submit(visit: &Visit, form: &Form, existing: Option<&str>) -> Response {
+async fn submit(context: &RequestContext, form: &Form, existing: Option<&str>) -> Response {
     let name = existing.map(str::to_owned).or(form.text("name")).unwrap_or_default();
-    let (form, gateway, is_new) = (without_unused_templates(form), visit.gateway.clone(), existing.is_none());
+    let (form, gateway, is_new) = (without_unused_templates(form), context.gateway.clone(), existing.is_none());
     let (typed, path) = (form.clone(), format!("flows/{}", encoded(&name)));
-    let saved = visit.store().edit(move |all| {
+    let saved = context.store().edit(move |all| {
         let definition = read(&typed)?;
         match all.flows.get(&name).and_then(|flow| flow.versions.last()) {
             Some(_) if is_new => Err(Error::invalid("name", "another flow has this name")),
@@ -105,7 +105,7 @@ async fn submit(visit: &Visit, form: &Form, existing: Option<&str>) -> Response 
     });
     match saved.await {
         Ok(()) => done(&path, "saved"),
-        Err(error) => render(visit, &form.failed(error), existing),
+        Err(error) => render(context, &form.failed(error), existing),
     }
 }
 

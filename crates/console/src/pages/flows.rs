@@ -7,13 +7,13 @@ use axum::Extension;
 use axum::extract::Path;
 use axum::response::Response;
 use similar::{ChangeTag, TextDiff};
-use toolgate_engine::definitions::{Definitions, Flow};
+use toolgate_model::definitions::{Definitions, Flow};
 use toolgate_wire::Error;
 
 use super::flow_editor::listing;
+use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::form::Form;
 use crate::show::encoded;
-use crate::visit::{Asked, Outcome, Visit, done, page};
 
 /// Past this, a comparison settles for a longer list of changes.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(50);
@@ -21,14 +21,14 @@ const DIFF_TIMEOUT: Duration = Duration::from_millis(50);
 #[derive(Template)]
 #[template(path = "flows.html")]
 struct Flows<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     all: &'a Definitions,
 }
 
 #[derive(Template)]
 #[template(path = "flow.html")]
 struct FlowPage<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     form: &'a Form,
     name: &'a str,
     flow: &'a Flow,
@@ -46,16 +46,16 @@ impl FlowPage<'_> {
     }
 }
 
-pub async fn list(Extension((visit, _)): Asked) -> Response {
-    page(&Flows { visit: &visit, all: &visit.definitions() }, None)
+pub async fn list(Extension((context, _)): Asked) -> Response {
+    page(&Flows { context: &context, all: &context.definitions() }, None)
 }
 
-pub async fn show(Extension((visit, form)): Asked, Path(name): Path<String>) -> Outcome {
-    render(&visit, form, &name)
+pub async fn show(Extension((context, form)): Asked, Path(name): Path<String>) -> PageResult {
+    render(&context, form, &name)
 }
 
-fn render(visit: &Visit, mut form: Form, name: &str) -> Outcome {
-    let flow = visit.definitions().flow(name)?.clone();
+fn render(context: &RequestContext, mut form: Form, name: &str) -> PageResult {
+    let flow = context.definitions().flow(name)?.clone();
     let version = form.number("version")?.unwrap_or(flow.newest());
     let base = form.number("base")?.unwrap_or(version.saturating_sub(1).max(1));
     form.set("version", version);
@@ -63,12 +63,15 @@ fn render(visit: &Visit, mut form: Form, name: &str) -> Outcome {
     let (new, old) = (listing(flow.version(version)?), listing(flow.version(base)?));
     let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&old, &new);
     let lines = diff.iter_all_changes().map(|change| (change.tag(), change.value().trim_end_matches('\n').to_owned()));
-    Ok(page(&FlowPage { visit, form: &form, name, flow: &flow, version, lines: lines.collect() }, form.error.as_ref()))
+    Ok(page(
+        &FlowPage { context, form: &form, name, flow: &flow, version, lines: lines.collect() },
+        form.error.as_ref(),
+    ))
 }
 
-pub async fn change_pin(Extension((visit, form)): Asked, Path(name): Path<String>) -> Outcome {
+pub async fn change_pin(Extension((context, form)): Asked, Path(name): Path<String>) -> PageResult {
     let (typed, flow) = (form.clone(), name.clone());
-    let changed = visit.store().edit(move |all| match (typed.get("environment"), typed.get("do")) {
+    let changed = context.store().edit(move |all| match (typed.get("environment"), typed.get("do")) {
         (environment, "unpin") => all.unpin(&flow, environment),
         (environment, "rollback") => all.roll_back(&flow, environment).map(drop),
         (environment, _) => {
@@ -77,11 +80,11 @@ pub async fn change_pin(Extension((visit, form)): Asked, Path(name): Path<String
     });
     match changed.await {
         Ok(()) => Ok(done(&format!("flows/{}", encoded(&name)), "saved")),
-        Err(error) => render(&visit, form.failed(error), &name),
+        Err(error) => render(&context, form.failed(error), &name),
     }
 }
 
-pub async fn delete(Extension((visit, _)): Asked, Path(name): Path<String>) -> Outcome {
-    visit.store().edit(move |all| all.delete_flow(&name)).await?;
+pub async fn delete(Extension((context, _)): Asked, Path(name): Path<String>) -> PageResult {
+    context.store().edit(move |all| all.delete_flow(&name)).await?;
     Ok(done("flows", "deleted"))
 }

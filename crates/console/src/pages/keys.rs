@@ -6,46 +6,46 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use secrecy::ExposeSecret;
-use toolgate_engine::{Grant, Key};
+use toolgate_model::{Grant, Key};
 use toolgate_store::{ADMIN_KEY_ID, BudgetStatus};
 use toolgate_wire::Error;
 
+use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::form::Form;
 use crate::show::{Count, Money, Named};
-use crate::visit::{Asked, Outcome, Visit, done, page};
 
 #[derive(Template)]
 #[template(path = "keys.html")]
 struct Keys<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     form: &'a Form,
     keys: Vec<(Arc<Key>, Option<BudgetStatus>)>,
     /// The secret of the key that this very request made. Nothing can show it again.
     minted: Option<&'a str>,
 }
 
-async fn render(visit: &Visit, form: &Form, minted: Option<&str>) -> Outcome {
+async fn render(context: &RequestContext, form: &Form, minted: Option<&str>) -> PageResult {
     let mut keys = Vec::new();
-    for key in visit.store().keys() {
-        let budget = visit.store().key_budget(&key).await?;
+    for key in context.store().keys() {
+        let budget = context.store().key_budget(&key).await?;
         keys.push((key, budget));
     }
-    Ok(page(&Keys { visit, form, keys, minted }, form.error.as_ref()))
+    Ok(page(&Keys { context, form, keys, minted }, form.error.as_ref()))
 }
 
-pub async fn list(Extension((visit, _)): Asked) -> Outcome {
-    render(&visit, &Form::default(), None).await
+pub async fn list(Extension((context, _)): Asked) -> PageResult {
+    render(&context, &Form::default(), None).await
 }
 
-pub async fn create(Extension((visit, form)): Asked) -> Outcome {
-    match async { visit.store().create_key(grant(&form)?).await }.await {
-        Ok((_, secret)) => render(&visit, &Form::default(), Some(secret.expose_secret())).await,
-        Err(error) => render(&visit, &form.failed(error), None).await,
+pub async fn create(Extension((context, form)): Asked) -> PageResult {
+    match async { context.store().create_key(grant(&form)?).await }.await {
+        Ok((_, secret)) => render(&context, &Form::default(), Some(secret.expose_secret())).await,
+        Err(error) => render(&context, &form.failed(error), None).await,
     }
 }
 
-pub async fn revoke(Extension((visit, _)): Asked, Path(id): Path<String>) -> Outcome {
-    visit.store().revoke_key(&id).await?;
+pub async fn revoke(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
+    context.store().revoke_key(&id).await?;
     Ok(done("settings/keys", "revoked"))
 }
 

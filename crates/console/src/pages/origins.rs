@@ -4,19 +4,19 @@ use askama::Template;
 use axum::Extension;
 use axum::response::Response;
 use toolgate_egress::OriginPattern;
-use toolgate_engine::definitions::Origins;
+use toolgate_model::definitions::Origins;
 use toolgate_wire::{Error, Reason};
 
+use crate::context::{Asked, RequestContext, done, page};
 use crate::form::Form;
 use crate::show::fingerprint;
-use crate::visit::{Asked, Visit, done, page};
 
 const MAX_FAULTS_SHOWN: usize = 20;
 
 #[derive(Template)]
 #[template(path = "origins.html")]
 struct OriginsPage<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     form: &'a Form,
     origins: &'a Origins,
     faults: Vec<String>,
@@ -26,8 +26,8 @@ fn listing(origins: &Origins) -> String {
     origins.live().map(|entry| format!("{}\n", entry.pattern)).collect()
 }
 
-fn render(visit: &Visit, mut form: Form, faults: Vec<String>) -> Response {
-    let origins = &visit.definitions().origins;
+fn render(context: &RequestContext, mut form: Form, faults: Vec<String>) -> Response {
+    let origins = &context.definitions().origins;
     if form.error.is_none() {
         form.set("origins", listing(origins));
     }
@@ -35,30 +35,30 @@ fn render(visit: &Visit, mut form: Form, faults: Vec<String>) -> Response {
     if faults.is_empty() {
         form.set("seen", fingerprint(listing(origins)));
     }
-    page(&OriginsPage { visit, form: &form, origins, faults }, form.error.as_ref())
+    page(&OriginsPage { context, form: &form, origins, faults }, form.error.as_ref())
 }
 
-pub async fn show(Extension((visit, _)): Asked) -> Response {
-    render(&visit, Form::default(), Vec::new())
+pub async fn show(Extension((context, _)): Asked) -> Response {
+    render(&context, Form::default(), Vec::new())
 }
 
-pub async fn save(Extension((visit, form)): Asked) -> Response {
+pub async fn save(Extension((context, form)): Asked) -> Response {
     let fault = |(number, line): (_, &str)| Some(format!("Line {number}: {}.", line.parse::<OriginPattern>().err()?));
     let faults: Vec<_> = form.lines("origins").filter_map(fault).take(MAX_FAULTS_SHOWN).collect();
     if !faults.is_empty() {
         let error = Error::new(Reason::InvalidRequest, "Nothing was saved: not every line is an origin.");
-        return render(&visit, form.failed(error), faults);
+        return render(&context, form.failed(error), faults);
     }
     if !form.has("origins") {
-        return render(&visit, form.failed(Error::invalid("origins", "the field is missing")), faults);
+        return render(&context, form.failed(Error::invalid("origins", "the field is missing")), faults);
     }
     let typed = form.clone();
-    let saved = visit.store().edit(move |all| {
+    let saved = context.store().edit(move |all| {
         typed.check_unchanged(&fingerprint(listing(&all.origins)))?;
         all.origins.replace(&typed.lines("origins").map(|(_, line)| line).collect::<Vec<_>>())
     });
     match saved.await {
         Ok(()) => done("settings/callback-origins", "saved"),
-        Err(error) => render(&visit, form.failed(error), faults),
+        Err(error) => render(&context, form.failed(error), faults),
     }
 }

@@ -7,13 +7,13 @@ use axum::extract::Path;
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use toolgate_egress::Origin;
-use toolgate_engine::{Run, Status};
+use toolgate_model::{Run, Status};
 use toolgate_store::Store;
 use toolgate_wire::{Error, Part, Reason};
 
+use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::show::{Count, Money, Named, Quote};
 use crate::timeline::{Children, Kind, Step, Timeline};
-use crate::visit::{Asked, Outcome, Visit, done, page};
 
 /// Further child runs are only linked to.
 const MAX_CHILDREN_SHOWN: usize = 16;
@@ -21,7 +21,7 @@ const MAX_CHILDREN_SHOWN: usize = 16;
 #[derive(Template)]
 #[template(path = "run.html")]
 struct RunPage<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     run: &'a Run,
     timeline: Timeline<'a>,
 }
@@ -42,18 +42,18 @@ impl RunPage<'_> {
     }
 }
 
-pub async fn show(Extension((visit, _)): Asked, Path(id): Path<String>) -> Outcome {
-    let run = load(visit.store(), &id).await?;
-    let children = children(visit.store(), &run).await?;
-    Ok(page(&RunPage { visit: &visit, run: &run, timeline: Timeline::new(&run, &children) }, None))
+pub async fn show(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
+    let run = load(context.store(), &id).await?;
+    let children = children(context.store(), &run).await?;
+    Ok(page(&RunPage { context: &context, run: &run, timeline: Timeline::new(&run, &children) }, None))
 }
 
-pub async fn json(Extension((visit, _)): Asked, Path(id): Path<String>) -> Outcome {
-    Ok(Json(load(visit.store(), &id).await?).into_response())
+pub async fn json(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
+    Ok(Json(load(context.store(), &id).await?).into_response())
 }
 
-pub async fn delete(Extension((visit, _)): Asked, Path(id): Path<String>) -> Outcome {
-    if visit.store().delete_run(&id).await? { Ok(done("runs", "deleted")) } else { Err(missing(&id).into()) }
+pub async fn delete(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
+    if context.store().delete_run(&id).await? { Ok(done("runs", "deleted")) } else { Err(missing(&id).into()) }
 }
 
 async fn load(store: &Store, id: &str) -> Result<Run, Error> {

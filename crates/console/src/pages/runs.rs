@@ -5,13 +5,13 @@ use axum::Extension;
 use axum::response::{Redirect, Response};
 use jiff::Timestamp;
 use jiff::tz::Offset;
-use toolgate_engine::Status;
+use toolgate_model::Status;
 use toolgate_store::{RunFilter, RunPage, RunSummary};
 use toolgate_wire::{Error, Reason};
 
+use crate::context::{Asked, RequestContext, page};
 use crate::form::Form;
 use crate::show::{Count, Money, SOURCES, encoded, word};
-use crate::visit::{Asked, Visit, page};
 
 /// The filters that are folded away until one is used.
 const FURTHER_FILTERS: [&str; 8] =
@@ -20,7 +20,7 @@ const FURTHER_FILTERS: [&str; 8] =
 #[derive(Template)]
 #[template(path = "runs.html")]
 struct Runs<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     form: &'a Form,
     runs: RunPage,
 }
@@ -43,20 +43,21 @@ impl Runs<'_> {
 
     /// Why a run needs a look.
     fn trouble(&self, run: &RunSummary) -> Option<String> {
-        let failed_call = || run.tool_calls.iter().rev().find_map(|call| call.failure.as_ref()?.reason.clone());
+        let failed_call =
+            || run.tool_calls.iter().rev().find_map(|call| Some(call.failure.as_ref()?.reason.as_ref()?.to_string()));
         let cut_off = || run.usage.finish_reason.filter(|reason| !reason.is_whole()).map(|reason| word(&reason));
         let cause = run.error.as_ref().map(|error| word(&error.reason)).or_else(cut_off).or_else(failed_call);
         cause.filter(|_| run.status != Status::Succeeded)
     }
 }
 
-pub async fn list(Extension((visit, mut form)): Asked) -> Response {
+pub async fn list(Extension((context, mut form)): Asked) -> Response {
     let found = match filter(&mut form) {
-        Ok(filter) => visit.store().runs(filter).await,
+        Ok(filter) => context.store().runs(filter).await,
         Err(error) => Err(error),
     };
     let runs = found.map_err(|error| form.error = Some(error)).unwrap_or_default();
-    page(&Runs { visit: &visit, form: &form, runs }, form.error.as_ref())
+    page(&Runs { context: &context, form: &form, runs }, form.error.as_ref())
 }
 
 /// The API's filter. A browser's time field neither sends nor shows a zone, so those two are kept in UTC without one.

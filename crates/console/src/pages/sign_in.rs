@@ -11,7 +11,7 @@ use serde::Deserialize;
 use toolgate_store::Store;
 use toolgate_wire::{Error, Reason};
 
-use crate::visit::page;
+use crate::context::page;
 use crate::{Gateway, session};
 
 #[derive(Template)]

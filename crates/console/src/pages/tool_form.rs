@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use toolgate_engine::definitions::{Override, Secret, SecretMap, ToolDefinition, ToolType};
+use toolgate_model::definitions::{Override, Secret, SecretMap, ToolDefinition, ToolType};
 use toolgate_wire::Error;
 
 use crate::form::Form;

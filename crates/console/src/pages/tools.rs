@@ -5,26 +5,25 @@ use axum::Extension;
 use axum::extract::Path;
 use axum::response::Response;
 use toolgate_egress::Origin;
-use toolgate_engine::Target;
-use toolgate_engine::definitions::{Definitions, ToolDefinition, ToolType};
+use toolgate_model::definitions::{Definitions, Target, ToolDefinition, ToolType};
 use toolgate_wire::{Error, Reason};
 
 use super::tool_form;
+use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::form::Form;
 use crate::show::{Named, encoded, fingerprint, word};
-use crate::visit::{Asked, Outcome, Visit, done, page};
 
 #[derive(Template)]
 #[template(path = "tools.html")]
 struct Tools<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     all: &'a Definitions,
 }
 
 #[derive(Template)]
 #[template(path = "tool.html")]
 struct Editor<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     form: &'a Form,
     all: &'a Definitions,
     /// None for a new one.
@@ -46,7 +45,7 @@ impl Editor<'_> {
         let unknown = |error: Error| Refusal { reason: "environment_unknown", message: error.message };
         environment.iter().try_for_each(|name| self.all.check_environment(name)).map_err(unknown)?;
         Target::resolve(tool, environment.as_deref(), callback.as_ref(), &self.all.origins)
-            .map_err(|refusal| Refusal { reason: refusal.code_and_reason().1, message: refusal.to_string() })
+            .map_err(|refusal| Refusal { reason: refusal.code_and_reason().1.into(), message: refusal.to_string() })
     }
 
     /// The rows that are in use, and two spare ones.
@@ -58,62 +57,62 @@ impl Editor<'_> {
     }
 }
 
-fn render(visit: &Visit, form: &Form, name: Option<&str>) -> Response {
-    let all = visit.definitions();
+fn render(context: &RequestContext, form: &Form, name: Option<&str>) -> Response {
+    let all = context.definitions();
     let stored = name.and_then(|name| all.tools.get(name)).map(|tool| &**tool);
-    page(&Editor { visit, form, all: &all, stored }, form.error.as_ref())
+    page(&Editor { context, form, all: &all, stored }, form.error.as_ref())
 }
 
-pub async fn list(Extension((visit, _)): Asked) -> Response {
-    page(&Tools { visit: &visit, all: &visit.definitions() }, None)
+pub async fn list(Extension((context, _)): Asked) -> Response {
+    page(&Tools { context: &context, all: &context.definitions() }, None)
 }
 
-pub async fn blank(Extension((visit, _)): Asked) -> Response {
-    render(&visit, &Form::default(), None)
+pub async fn blank(Extension((context, _)): Asked) -> Response {
+    render(&context, &Form::default(), None)
 }
 
-pub async fn show(Extension((visit, query)): Asked, Path(name): Path<String>) -> Outcome {
-    let (tool, mut form) = (visit.definitions().tool(&name)?.clone(), Form::default());
+pub async fn show(Extension((context, query)): Asked, Path(name): Path<String>) -> PageResult {
+    let (tool, mut form) = (context.definitions().tool(&name)?.clone(), Form::default());
     tool_form::fill(&mut form, &tool);
     form.set("seen", fingerprint(word(&tool)));
     // Only the preview's fields come from the query: a link must not be able to fill in the tool's own.
     ["environment", "origin"].into_iter().for_each(|field| form.set(field, query.get(field)));
-    Ok(render(&visit, &form, Some(&name)))
+    Ok(render(&context, &form, Some(&name)))
 }
 
-pub async fn create(Extension((visit, form)): Asked) -> Response {
+pub async fn create(Extension((context, form)): Asked) -> Response {
     let name = form.text("name").unwrap_or_default();
     let is_free = |_: &Form, stored: Option<&ToolDefinition>| {
         stored.map_or(Ok(()), |_| Err(Error::invalid("name", "another tool has this name")))
     };
-    put(&visit, &form, &name, is_free).await.unwrap_or_else(|error| render(&visit, &form.failed(error), None))
+    put(&context, &form, &name, is_free).await.unwrap_or_else(|error| render(&context, &form.failed(error), None))
 }
 
-pub async fn save(Extension((visit, mut form)): Asked, Path(name): Path<String>) -> Response {
+pub async fn save(Extension((context, mut form)): Asked, Path(name): Path<String>) -> Response {
     let is_unchanged = |form: &Form, stored: Option<&ToolDefinition>| form.check_unchanged(&fingerprint(word(&stored)));
-    put(&visit, &form, &name, is_unchanged).await.unwrap_or_else(|error| {
+    put(&context, &form, &name, is_unchanged).await.unwrap_or_else(|error| {
         if error.reason == Reason::Conflict {
-            form.set("seen", fingerprint(word(&visit.definitions().tools.get(&name))));
+            form.set("seen", fingerprint(word(&context.definitions().tools.get(&name))));
         }
-        render(&visit, &form.failed(error), Some(&name))
+        render(&context, &form.failed(error), Some(&name))
     })
 }
 
 async fn put(
-    visit: &Visit,
+    context: &RequestContext,
     form: &Form,
     name: &str,
     may_replace: fn(&Form, Option<&ToolDefinition>) -> Result<(), Error>,
 ) -> Result<Response, Error> {
     let (form, name) = (form.clone(), name.to_owned());
-    let saved = visit.store().edit(move |all| {
+    let saved = context.store().edit(move |all| {
         may_replace(&form, all.tools.get(&name).map(|stored| &**stored))?;
         all.put_tool(tool_form::read(&form, &name, all.environments.iter())?)
     });
     Ok(done(&format!("tools/{}", encoded(&saved.await?.name)), "saved"))
 }
 
-pub async fn delete(Extension((visit, _)): Asked, Path(name): Path<String>) -> Outcome {
-    visit.store().edit(move |all| all.delete_tool(&name)).await?;
+pub async fn delete(Extension((context, _)): Asked, Path(name): Path<String>) -> PageResult {
+    context.store().edit(move |all| all.delete_tool(&name)).await?;
     Ok(done("tools", "deleted"))
 }

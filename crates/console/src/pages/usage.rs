@@ -9,9 +9,9 @@ use toolgate_store::{Dimension, Store, Totals, UsageQuery, UsageRow};
 use toolgate_wire::Error;
 
 use crate::chart::{Chart, Series, Style};
+use crate::context::{Asked, PageResult, RequestContext, page};
 use crate::form::Form;
 use crate::show::{Count, Money, encoded, word};
-use crate::visit::{Asked, Outcome, Visit, page};
 
 /// The groups that get a colour of their own. The stylesheet has one more, for all the others.
 const CHARTED: usize = 6;
@@ -20,7 +20,7 @@ const LISTED: usize = 100;
 #[derive(Template)]
 #[template(path = "usage.html")]
 struct Usage<'a> {
-    visit: &'a Visit,
+    context: &'a RequestContext,
     form: &'a Form,
     total: Totals,
     charts: [Chart; 4],
@@ -91,19 +91,19 @@ impl Periods {
     }
 }
 
-pub async fn show(Extension((visit, mut form)): Asked) -> Outcome {
+pub async fn show(Extension((context, mut form)): Asked) -> PageResult {
     let by = form.choice("by")?.unwrap_or(Dimension::Model);
     form.set("by", word(&by));
     form.set("range", form.text("range").unwrap_or_else(|| "24h".into()));
     let periods = Periods::new(form.get("range"))?;
 
-    let mut ranking = visit.store().usage(periods.query(&[by])).await?;
+    let mut ranking = context.store().usage(periods.query(&[by])).await?;
     ranking.data.sort_by_key(|row| Reverse(row.totals.runs));
-    let groups: Vec<_> = ranking.data.iter().take(LISTED).map(|row| group(&visit, by, row)).collect();
+    let groups: Vec<_> = ranking.data.iter().take(LISTED).map(|row| group(&context, by, row)).collect();
     // Of many customers each is read on its own, and the runs that have none cannot be.
     let can_chart = |group: &&Group| by != Dimension::Customer || groups.len() <= CHARTED || group.value.is_some();
     let charted: Vec<_> = groups.iter().filter(can_chart).take(CHARTED).collect();
-    let sums = split(visit.store(), &periods, by, &charted, ranking.data.len()).await?;
+    let sums = split(context.store(), &periods, by, &charted, ranking.data.len()).await?;
     let legend: Vec<_> =
         charted.iter().map(|group| group.name.as_str()).chain(["all others"]).take(sums.len()).collect();
 
@@ -128,15 +128,15 @@ pub async fn show(Extension((visit, mut form)): Asked) -> Outcome {
     ];
     let unlisted = ranking.data.len() - groups.len();
     Ok(page(
-        &Usage { visit: &visit, form: &form, total: ranking.total, charts, legend, groups: &groups, unlisted },
+        &Usage { context: &context, form: &form, total: ranking.total, charts, legend, groups: &groups, unlisted },
         None,
     ))
 }
 
-fn group(visit: &Visit, by: Dimension, row: &UsageRow) -> Group {
+fn group(context: &RequestContext, by: Dimension, row: &UsageRow) -> Group {
     let value = row.group.get(&by).cloned().flatten();
     let name = match &value {
-        Some(id) if by == Dimension::Key => visit.key_name(id),
+        Some(id) if by == Dimension::Key => context.key_name(id),
         Some(name) => name.clone(),
         None => format!("no {}", word(&by)),
     };

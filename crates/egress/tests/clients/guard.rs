@@ -6,7 +6,7 @@ use crate::support::*;
 
 fn guarded(allow: &[&str], network: &Arc<Scripted>) -> Guarded {
     let policy = Policy { dev: false, allow: allow.iter().map(|range| range.parse().unwrap()).collect() };
-    Guarded::with_network(policy, PATIENCE, network.clone())
+    Guarded::with_network(policy, TIMEOUT, network.clone())
 }
 
 #[tokio::test]
@@ -72,7 +72,7 @@ async fn a_provider_on_localhost_needs_no_look_up() {
 #[tokio::test]
 async fn a_caller_cannot_ride_on_the_operators_connection() {
     let server = Server::start(&[&[OK, OK]]).await;
-    let client = Guarded::new(Policy { dev: false, allow: vec!["127.0.0.0/8".parse().unwrap()] }, PATIENCE);
+    let client = Guarded::new(Policy { dev: false, allow: vec!["127.0.0.0/8".parse().unwrap()] }, TIMEOUT);
     assert_eq!(text(client.send(Reach::Operator, get(&server.url())).await).await, "ok");
     assert!(matches!(client.send(Reach::CallerChosen, get(&server.url())).await, Err(SendError::Blocked { .. })));
     assert_eq!(server.connections(), [0]);

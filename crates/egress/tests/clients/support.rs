@@ -15,7 +15,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 use toolgate_egress::*;
 
-pub const PATIENCE: Duration = Duration::from_secs(20);
+pub const TIMEOUT: Duration = Duration::from_secs(20);
 pub const OK: Step = Step::Reply("HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nok");
 
 #[derive(Clone, Copy)]
@@ -117,7 +117,7 @@ pub async fn until(done: impl Fn() -> bool) {
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, waiting).await.unwrap();
+    tokio::time::timeout(TIMEOUT, waiting).await.unwrap();
 }
 
 /// Records what it is asked for, and connects only the routed address, to a server of the test's own.
@@ -167,7 +167,7 @@ pub fn trusted() -> Trusted {
 }
 
 pub fn dev() -> Guarded {
-    Guarded::new(Policy { dev: true, allow: vec![] }, PATIENCE)
+    Guarded::new(Policy { dev: true, allow: vec![] }, TIMEOUT)
 }
 
 pub fn get(url: &str) -> Request<Bytes> {

@@ -118,7 +118,7 @@ async fn the_protocol_is_negotiated_and_large_bodies_pass_both_ways() {
 #[tokio::test]
 async fn tools_are_called_over_http1() {
     let server = TlsServer::start("h2").await;
-    let client = Guarded::with_network(Policy { dev: true, allow: vec![] }, PATIENCE, server.network(server.address));
+    let client = Guarded::with_network(Policy { dev: true, allow: vec![] }, TIMEOUT, server.network(server.address));
     assert_eq!(text(client.send(Reach::Operator, get("https://127.0.0.1")).await).await, "HTTP/1.1");
 }
 
@@ -151,7 +151,7 @@ async fn more_streams_than_a_connection_allows_open_more_connections() {
         for client in vec![client.clone(); CROWD] {
             crowd.spawn(async move { text(client.send(get("https://localhost/crowd")).await).await });
         }
-        assert_eq!(tokio::time::timeout(PATIENCE, crowd.join_all()).await.unwrap(), ["HTTP/2.0"; CROWD]);
+        assert_eq!(tokio::time::timeout(TIMEOUT, crowd.join_all()).await.unwrap(), ["HTTP/2.0"; CROWD]);
         opened.push(server.connections.load(SeqCst));
     }
     assert!(opened[0] <= 1 + CROWD - STREAMS_A_CONNECTION && opened[1] == opened[0], "{opened:?}");

@@ -7,20 +7,20 @@ use http::Request;
 use http::header::LOCATION;
 use tokio::time::timeout;
 use toolgate_egress::{Origin, Reach, SendError};
+use toolgate_model::definitions::Registration;
 use toolgate_wire::{Document, Error, Reason};
 use url::{Position, Url};
 
 use super::{response, unreadable};
-use crate::definitions::Registration;
 use crate::session::Scope;
 
 const MAX_REDIRECTS: usize = 5;
 
 pub(super) async fn fetch(scope: &Scope<'_>, url: &str) -> Result<Document, Error> {
     let url = Url::parse(url).map_err(|cause| Error::new(Reason::InvalidRequest, format!("its `url`: {cause}")))?;
-    let patience = Duration::from_millis(scope.engine.limits.tool_timeout_ms);
-    let late = |_| unreadable(format!("it did not arrive within {patience:?} (`[limits] tool_timeout_ms`)"));
-    timeout(patience, follow(scope, url)).await.map_err(late)?
+    let limit = Duration::from_millis(scope.engine.limits.tool_timeout_ms);
+    let late = |_| unreadable(format!("it did not arrive within {limit:?} (`[limits] tool_timeout_ms`)"));
+    timeout(limit, follow(scope, url)).await.map_err(late)?
 }
 
 async fn follow(scope: &Scope<'_>, mut url: Url) -> Result<Document, Error> {

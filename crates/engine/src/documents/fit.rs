@@ -6,7 +6,7 @@ use std::sync::Arc;
 use toolgate_files::{Error as FileError, Facts, Format, Note, NoteKind, Processor, Task};
 use toolgate_wire::catalog::Model;
 use toolgate_wire::json::Text;
-use toolgate_wire::{Document, Error, Processing, Reason, Source, Warnings};
+use toolgate_wire::{Document, Error, Processing, Reason, Source, WarningReason, Warnings};
 
 use super::cache::Verdict;
 use super::content::Spelling;
@@ -232,13 +232,13 @@ impl<'a> Fitter<'a> {
                 self.label,
                 pages_have(made)
             );
-            self.warnings.add("file_pages_unread", message);
+            self.warnings.add(WarningReason::FilePagesUnread, message);
         }
         Form::Text(made.text.clone())
     }
 
     fn converted(&mut self, processor: Processor, why: impl Display) {
-        self.warnings.add("file_converted", format!("`{}` went through `{processor}`: {why}.", self.label));
+        self.warnings.add(WarningReason::FileConverted, format!("`{}` went through `{processor}`: {why}.", self.label));
     }
 
     /// Unread pages are not among these: they are either read by `vision` or listed by number.
@@ -246,7 +246,7 @@ impl<'a> Fitter<'a> {
         let notes: Vec<_> =
             notes.iter().filter(|note| note.kind != NoteKind::UnreadPage).map(Note::to_string).collect();
         if !notes.is_empty() {
-            self.warnings.add("file_content_omitted", format!("`{}`: {}.", self.label, notes.join("; ")));
+            self.warnings.add(WarningReason::FileContentOmitted, format!("`{}`: {}.", self.label, notes.join("; ")));
         }
     }
 }

@@ -24,7 +24,7 @@ const ERROR_BYTES: u64 = 4096;
 pub(super) struct Workers {
     program: PathBuf,
     limits: worker::Limits,
-    patience: Duration,
+    timeout: Duration,
     running: Semaphore,
     /// Those running and those waiting.
     admitted: Semaphore,
@@ -39,7 +39,7 @@ impl Workers {
         Ok(Self {
             program: if link.exists() { link } else { std::env::current_exe().map_err(broken)? },
             limits: worker::Limits { memory_bytes, cpu_seconds: cpu_seconds.into(), output_bytes },
-            patience: Duration::from_secs(cpu_seconds.into()) * CLOCK_TO_CPU,
+            timeout: Duration::from_secs(cpu_seconds.into()) * CLOCK_TO_CPU,
             running: Semaphore::new(workers),
             admitted: Semaphore::new(workers + usize::from(settings.queue)),
         })
@@ -58,7 +58,7 @@ impl Workers {
         })?;
         let _running = self.running.acquire().await.map_err(broken)?;
         let bytes = aside(size, move || content.bytes()).await?;
-        let ended = timeout(self.patience, self.exchange(&job, bytes)).await;
+        let ended = timeout(self.timeout, self.exchange(&job, bytes)).await;
         let (status, output) = ended.map_err(|_| unreadable(toolgate_files::Error::OutOfTime))?.map_err(broken)?;
         match aside(output.len(), move || worker::decode_outcome(status, &output).map(Made::from)).await? {
             Err(toolgate_files::Error::Worker(cause)) => Err(broken(cause)),

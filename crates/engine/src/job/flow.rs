@@ -1,10 +1,11 @@
 //! Turns a flow's run into the request to a model that it stands for.
 
+use toolgate_model::{FlowRun, Generate, Limits, Run, RunOptions, Variables};
 use toolgate_wire::json::Text;
 use toolgate_wire::{Error, Message, Prompt, Settings, ToolUse};
 
 use super::render::Renderer;
-use crate::{Context, FlowRun, Generate, Limits, Run, RunOptions, Variables};
+use crate::Context;
 
 pub(super) fn expand(
     FlowRun { name, version, entrypoint, override_model, additions, server_tools }: FlowRun,

@@ -6,13 +6,12 @@ mod render;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use toolgate_model::definitions::ToolDefinition;
+use toolgate_model::{Generate, Limits, Run, RunOptions, RunRequest, Task, Validator, Variables, check_settings};
 use toolgate_wire::catalog::Model;
-use toolgate_wire::{Error, Prompt, Reason, ToolUse};
+use toolgate_wire::{Error, Prompt, Reason, ToolUse, WarningReason};
 
-use crate::definitions::ToolDefinition;
-use crate::request::check_settings;
-use crate::validator::Validator;
-use crate::{Context, Engine, Generate, Limits, Run, RunOptions, RunRequest, Task, Variables};
+use crate::{Context, Engine};
 
 const MAX_FALLBACKS: usize = 16;
 const MAX_TAGS: usize = 64;
@@ -85,8 +84,10 @@ impl Job {
 
         let max_rounds = options.max_tool_calls.unwrap_or(u32::MAX).min(limits.tool_rounds);
         if options.max_tool_calls.is_some_and(|asked| asked > max_rounds) {
-            run.warnings
-                .add("parameter_adjusted", format!("`maxToolCalls` became {max_rounds}, this gateway's limit."));
+            run.warnings.add(
+                WarningReason::ParameterAdjusted,
+                format!("`maxToolCalls` became {max_rounds}, this gateway's limit."),
+            );
         }
         let runs_tools = is_flow || !tools.is_empty();
         Ok((Self { models, tools, runs_tools, answer_schema, max_rounds, is_budgeted, options }, prompt))

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use toolgate_model::definitions::{FlowDefinition, Segment, Template};
+use toolgate_model::{Variables, plain};
 use toolgate_wire::{Error, Reason};
-
-use crate::Variables;
-use crate::definitions::{FlowDefinition, Segment, Template};
-use crate::request::plain;
 
 pub(super) struct Renderer<'a> {
     flow: &'a FlowDefinition,

@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use http::header::CONTENT_TYPE;
 use toolgate_egress::Body;
+use toolgate_model::Attempt;
+use toolgate_providers::{RetryHints, probe};
 use toolgate_wire::catalog::{Auth, Model};
 use toolgate_wire::json::Text;
 use toolgate_wire::reply::{DeltaKind, ModelTurn, Reader, failure};
 use toolgate_wire::{Ask, Checks, Error, Exchange, Message, Part, Prompt, Reason, Usage};
 
 use super::Session;
-use crate::providers::RetryHints;
-use crate::{Attempt, Event, probe};
+use crate::Event;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 /// A longer wait is the caller's to decide on, so it is passed on as `Retry-After`.
@@ -102,10 +103,10 @@ impl Session<'_> {
         let engine = self.scope.engine;
         self.flush().await?;
         self.scope.clock.check()?;
-        let patience = Duration::from_millis(engine.limits.first_byte_timeout_ms);
+        let timeout = Duration::from_millis(engine.limits.first_byte_timeout_ms);
         // Boxed, so that a stream does not carry this future for as long as it lasts.
-        let response = self.wait(patience, Box::pin(engine.providers.send(model, &exchange.request))).await?;
-        let (head, body) = response.ok_or_else(|| timed_out("first_byte_timeout_ms", patience))??.into_parts();
+        let response = self.wait(timeout, Box::pin(engine.providers.send(model, &exchange.request))).await?;
+        let (head, body) = response.ok_or_else(|| timed_out("first_byte_timeout_ms", timeout))??.into_parts();
         if !head.status.is_success() {
             remains.hints = RetryHints::of(&head.headers);
             remains.seems_misdirected = matches!(head.status.as_u16(), 300..400 | 404 | 405);
@@ -131,12 +132,12 @@ impl Session<'_> {
 
     async fn read(&mut self, mut body: Body, reader: &mut Reader, checks: Checks) -> Result<(), Error> {
         let limits = &self.scope.engine.limits;
-        let patience = Duration::from_millis(limits.silence_timeout_ms);
+        let timeout = Duration::from_millis(limits.silence_timeout_ms);
         let mut received = 0;
         while !reader.is_closed() {
             self.flush().await?;
             let chunk =
-                self.wait(patience, body.chunk()).await?.ok_or_else(|| timed_out("silence_timeout_ms", patience))?;
+                self.wait(timeout, body.chunk()).await?.ok_or_else(|| timed_out("silence_timeout_ms", timeout))?;
             let chunk = chunk.map_err(|_| failure::broke_off())?;
             received += chunk.as_ref().map_or(0, |chunk| chunk.len());
             if received > limits.provider_reply_bytes {
@@ -216,8 +217,8 @@ impl Session<'_> {
     }
 }
 
-fn timed_out(setting: &str, patience: Duration) -> Error {
-    Error::new(Reason::ProviderTimeout, format!("It sent nothing for {patience:?} (`[limits] {setting}`)."))
+fn timed_out(setting: &str, timeout: Duration) -> Error {
+    Error::new(Reason::ProviderTimeout, format!("It sent nothing for {timeout:?} (`[limits] {setting}`)."))
 }
 
 /// Fills in the counts that the provider did not get to report.

@@ -6,11 +6,11 @@ use std::time::Duration;
 use quick_cache::sync::Cache;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
+use toolgate_model::Reservation;
 use toolgate_wire::catalog::Model;
 use toolgate_wire::{Error, Prompt, Usage};
 
 use super::Session;
-use crate::Reservation;
 
 const ASK_AGAIN_EVERY: Duration = Duration::from_millis(25);
 const MAX_LINES: usize = 1024;
@@ -61,13 +61,13 @@ impl Session<'_> {
         }
         // A refusal now would waste what has been paid for already.
         let has_begun = has_asked || self.scope.lineage.is_some();
-        let patience = if has_begun { engine.limits.run_timeout_ms } else { engine.limits.budget_wait_ms };
-        let (patience, since) = (Duration::from_millis(patience), Instant::now());
-        let Some(_first_in_line) = self.wait(patience, engine.budget_lines.of(budget).lock_owned()).await? else {
+        let timeout = if has_begun { engine.limits.run_timeout_ms } else { engine.limits.budget_wait_ms };
+        let (timeout, since) = (Duration::from_millis(timeout), Instant::now());
+        let Some(_first_in_line) = self.wait(timeout, engine.budget_lines.of(budget).lock_owned()).await? else {
             return Err(refusal);
         };
         while let Reservation::Busy { refusal, .. } = engine.journal.reserve(key, self.run, usd).await? {
-            if since.elapsed() >= patience {
+            if since.elapsed() >= timeout {
                 return Err(refusal);
             }
             self.wait(ASK_AGAIN_EVERY, std::future::pending::<()>()).await?;

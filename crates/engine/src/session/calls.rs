@@ -2,11 +2,12 @@
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use toolgate_wire::{Call, Error, Message, Reason};
+use toolgate_model::{CallRecord, Status};
+use toolgate_wire::{Call, Error, Message, Reason, WarningReason};
 
 use super::Session;
-use crate::tools::{self, Allowance, Outcome};
-use crate::{CallRecord, Event, Status};
+use crate::Event;
+use crate::tools::{self, Allowance, CallOutcome};
 
 impl Session<'_> {
     /// The results, in the order of the calls. If it fails, no call was placed.
@@ -69,23 +70,25 @@ impl Session<'_> {
     }
 
     /// Returns the result for the model.
-    fn record(&mut self, index: usize, call: &Call, mut outcome: Outcome, milliseconds: u64) -> Message {
+    fn record(&mut self, index: usize, call: &Call, mut outcome: CallOutcome, milliseconds: u64) -> Message {
         let record = &mut self.run.tool_calls[index];
         record.milliseconds = milliseconds;
         record.http_status = outcome.http_status;
         record.failure.clone_from(&outcome.failure);
         if outcome.redacted {
-            self.run
-                .warnings
-                .add("secret_redacted", format!("The tool `{}` echoed a secret, which was masked.", record.name));
+            self.run.warnings.add(
+                WarningReason::SecretRedacted,
+                format!("The tool `{}` echoed a secret, which was masked.", record.name),
+            );
         }
         if let Some(child) = outcome.child.take() {
             self.run.usage.add(&child.usage);
             if child.status == Status::Degraded {
                 self.child_degraded = true;
-                self.run
-                    .warnings
-                    .add("child_run_degraded", format!("The run {} of `{}` is degraded.", child.id, record.name));
+                self.run.warnings.add(
+                    WarningReason::ChildRunDegraded,
+                    format!("The run {} of `{}` is degraded.", child.id, record.name),
+                );
             }
         }
         let message = outcome.into_message(call);

@@ -1,11 +1,10 @@
 //! Holds a turn to `toolUse` and `responseSchema`, whatever its provider claims to enforce.
 
 use serde_json::Value;
+use toolgate_model::Validator;
 use toolgate_wire::json::{Json, Text};
 use toolgate_wire::reply::ModelTurn;
 use toolgate_wire::{Checks, FinishReason, Message, Part, ToolUse};
-
-use crate::validator::Validator;
 
 /// The error says what the model did.
 pub(super) fn tool_choice(wanted: &ToolUse, checks: Checks, turn: &ModelTurn) -> Result<(), String> {

@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, Sleep, sleep_until};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
+use toolgate_model::Limits;
 use toolgate_wire::{Error, Reason};
-
-use crate::Limits;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Clock<'a> {

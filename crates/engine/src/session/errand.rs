@@ -1,7 +1,7 @@
 //! A run that asks a provider for something other than a turn.
 
 use toolgate_wire::json::{self, Json};
-use toolgate_wire::{Ask, Errand, Error, Message, Prompt, Reason, Source};
+use toolgate_wire::{Ask, Errand, Error, Message, Prompt, Reason, Source, WarningReason};
 
 use super::Session;
 use super::attempt::BYTES_PER_TOKEN;
@@ -26,7 +26,7 @@ impl Session<'_> {
             }
             Errand::CountTokens => {
                 let message = format!("{} cannot count tokens, so this is judged from the size of the text.", model.id);
-                self.run.warnings.add("token_count_estimated", message);
+                self.run.warnings.add(WarningReason::TokenCountEstimated, message);
                 self.run.usage.estimated = true;
                 Some(Json::object(|reply| _ = reply.field("input_tokens", estimate(prompt))))
             }
@@ -46,7 +46,9 @@ impl Session<'_> {
         }
         let mut text = answer.as_str().to_owned();
         self.scope.mask().apply(&mut text);
-        self.run.warnings.add("secret_redacted", "The provider's answer repeated a secret, which was masked.");
+        self.run
+            .warnings
+            .add(WarningReason::SecretRedacted, "The provider's answer repeated a secret, which was masked.");
         json::parse(&text.into()).map_err(|_| Error::new(Reason::ProviderError, "Its answer repeats a secret."))
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use toolgate_wire::catalog::Model;
-use toolgate_wire::{Document, Error, Failure, Message, Part, Prompt, ToolResult};
+use toolgate_wire::{Document, Error, Failure, FailureReason, Message, Part, Prompt, ToolResult, WarningReason};
 
 use super::Session;
 use crate::documents::{self, Content, Fitter, Form, Found, ends_the_run, named};
-use crate::tools::Outcome;
+use crate::tools::CallOutcome;
 
 impl<'a> Session<'a> {
     /// A copy in which every document is text, or clean base64 of a media type that the model reads. None is needed
@@ -60,7 +60,7 @@ impl<'a> Session<'a> {
             let Some(content) = self.load(document).await? else {
                 let message =
                     format!("Only the hash of `{:.200}` is known, so the model was not given it.", document.label());
-                self.run.warnings.add("file_content_omitted", message);
+                self.run.warnings.add(WarningReason::FileContentOmitted, message);
                 continue;
             };
             let form = match self.within_run(fitter.fit(document, &content)).await {
@@ -79,15 +79,15 @@ impl<'a> Session<'a> {
     }
 
     /// Turns an outcome into a failure unless its files are safe to show, and the model in use can have them.
-    pub(super) async fn admit_files(&mut self, outcome: &mut Outcome) {
+    pub(super) async fn admit_files(&mut self, outcome: &mut CallOutcome) {
         let failure = match self.check_files(outcome).await {
             Ok(true) => return,
-            Ok(false) => crate::tools::failure(
+            Ok(false) => Failure::new(
                 502,
-                "secret_in_file",
+                FailureReason::SecretInFile,
                 "The tool returned a file that holds a secret, so it was withheld.",
             ),
-            Err(error) => as_failure(error),
+            Err(error) => Failure::from(error),
         };
         outcome.documents.clear();
         if outcome.content.is_empty() {
@@ -97,7 +97,7 @@ impl<'a> Session<'a> {
     }
 
     /// False if a secret cannot be taken out.
-    async fn check_files(&mut self, outcome: &mut Outcome) -> Result<bool, Error> {
+    async fn check_files(&mut self, outcome: &mut CallOutcome) -> Result<bool, Error> {
         let scope = self.scope;
         for document in &mut outcome.documents {
             let found = self.within_run(documents::hide_secrets(scope, document)).await;
@@ -119,8 +119,8 @@ impl<'a> Session<'a> {
 
     /// For a tool's file that was admitted, but is one too many for the model, or is no use to a fallback.
     fn fail_late(&mut self, result: &mut ToolResult, error: Error) {
-        self.run.warnings.add("file_content_omitted", error.message.clone());
-        let failure = as_failure(error);
+        self.run.warnings.add(WarningReason::FileContentOmitted, error.message.clone());
+        let failure = Failure::from(error);
         if let Some(record) = self.run.tool_calls.iter_mut().rfind(|record| record.id == result.id) {
             record.failure.get_or_insert_with(|| failure.clone());
         }
@@ -145,9 +145,4 @@ impl<'a> Session<'a> {
             }
         }
     }
-}
-
-fn as_failure(error: Error) -> Failure {
-    let reason = serde_json::to_string(&error.reason).unwrap_or_default();
-    crate::tools::failure(error.code, reason.trim_matches('"'), error.message)
 }

@@ -1,9 +1,8 @@
 //! What the record keeps of a request.
 
+use toolgate_model::Run;
 use toolgate_wire::json::Text;
 use toolgate_wire::{Message, Part, Prompt};
-
-use crate::Run;
 
 const MAX_INPUT_BYTES: usize = 256 << 10;
 

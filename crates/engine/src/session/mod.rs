@@ -29,7 +29,8 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
-use toolgate_wire::{Error, Reason, Usage};
+use toolgate_model::{Mask, Offset, Run, RunRequest, Status, Thread, Variables};
+use toolgate_wire::{Error, Reason, Usage, WarningReason};
 
 pub(crate) use self::budget::Lines;
 use self::clock::Alarm;
@@ -37,8 +38,7 @@ pub(crate) use self::clock::Clock;
 pub(crate) use self::input::record_input;
 use crate::documents::RunFiles;
 use crate::job::Job;
-use crate::mask::Mask;
-use crate::{Bookmark, Context, Engine, Event, Listener, Run, RunRequest, Status, Thread, Variables};
+use crate::{Context, Engine, Event, Listener};
 
 /// A run that ends sooner than this is written once. A longer one is written first as `Pending`.
 const WRITE_PENDING_AFTER: Duration = Duration::from_millis(100);
@@ -73,7 +73,7 @@ pub(crate) struct Session<'a> {
     alarm: Alarm<'a>,
     /// When to write the run as `Pending`, if it has not been written yet.
     pending_due: Option<Instant>,
-    bookmark: Bookmark,
+    offset: Offset,
     /// The model in use. A fallback stays in use for the rest of the run.
     model: usize,
     round: u32,
@@ -113,8 +113,10 @@ impl Session<'_> {
                 if let Err(unrecorded) = saved.await {
                     // The journal keeps trying, and the record must not then pass for what the caller got.
                     let mut late = run.clone();
-                    late.warnings
-                        .add("recorded_late", "The caller got a 503, because the run could not be recorded in time.");
+                    late.warnings.add(
+                        WarningReason::RecordedLate,
+                        "The caller got a 503, because the run could not be recorded in time.",
+                    );
                     drop(engine.journal.save(&as_logged(&files, &late)));
                     fail(&mut run, unrecorded);
                 }
@@ -153,14 +155,14 @@ impl Session<'_> {
         // Only a run that has ended can be continued, and its thread may be as large as its request.
         let bare = Thread { previous_run_id: self.run.thread.previous_run_id.clone(), ..Thread::default() };
         let thread = std::mem::replace(&mut self.run.thread, bare);
-        let saved = self.scope.engine.journal.save_progress(&as_logged(self.scope.files, self.run), &mut self.bookmark);
+        let saved = self.scope.engine.journal.save_progress(&as_logged(self.scope.files, self.run), &mut self.offset);
         self.run.thread = thread;
         saved
     }
 
-    /// Waits for `work`, but only until `patience` or the run's time is over, or the caller has left.
-    async fn wait<T>(&mut self, patience: Duration, work: impl Future<Output = T>) -> Result<Option<T>, Error> {
-        let (until, mut work) = (Instant::now() + patience, pin!(work));
+    /// Waits for `work`, but only until `timeout` or the run's time is over, or the caller has left.
+    async fn wait<T>(&mut self, timeout: Duration, work: impl Future<Output = T>) -> Result<Option<T>, Error> {
+        let (until, mut work) = (Instant::now() + timeout, pin!(work));
         if let Some(due) = self.pending_due.filter(|due| *due < until) {
             if let Some(done) = self.alarm.bound(Some(due), &mut work).await? {
                 return Ok(Some(done));
@@ -204,7 +206,7 @@ impl Setting<'_> {
             listener: listener.map(|listener| listener as _),
             alarm: Alarm::new(clock),
             pending_due: Some(clock.started + WRITE_PENDING_AFTER),
-            bookmark: Bookmark::default(),
+            offset: Offset::default(),
             model: 0,
             round: 0,
             turn_is_out: false,

@@ -1,11 +1,12 @@
 //! The loop. A request with no tools for the gateway to run is a loop of one round.
 
+use toolgate_model::OnToolFailure;
 use toolgate_wire::json::Text;
-use toolgate_wire::{Call, Error, FinishReason, Message, Prompt, Reason, ToolUse};
+use toolgate_wire::{Call, Error, FailureReason, FinishReason, Message, Prompt, Reason, ToolUse, WarningReason};
 
 use super::Session;
-use crate::tools::Outcome;
-use crate::{Event, OnToolFailure};
+use crate::Event;
+use crate::tools::CallOutcome;
 
 impl Session<'_> {
     pub(super) async fn rounds(&mut self, prompt: &mut Prompt) -> Result<(), Error> {
@@ -67,9 +68,10 @@ impl Session<'_> {
             }
             callers += 1;
             if !offered {
-                self.run
-                    .warnings
-                    .add("tool_unknown", format!("The model called `{}`, which it was not offered.", call.name));
+                self.run.warnings.add(
+                    WarningReason::ToolUnknown,
+                    format!("The model called `{}`, which it was not offered.", call.name),
+                );
             }
         }
         (ours, callers)
@@ -85,7 +87,7 @@ impl Session<'_> {
 
     /// Answers calls that will not be placed, so that the conversation can still be continued.
     fn abandon(&mut self, prompt: &mut Prompt, calls: &[Call], why: &str) {
-        let outcome = Outcome::failed(409, "not_run", format!("The tool was not run. {why}"));
+        let outcome = CallOutcome::failed(409, FailureReason::NotRun, format!("The tool was not run. {why}"));
         self.append(prompt, calls.iter().map(|call| outcome.clone().into_message(call)).collect());
     }
 

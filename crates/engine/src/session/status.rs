@@ -1,10 +1,9 @@
 //! Whether an answer can be trusted.
 
 use serde_json::Value;
+use toolgate_model::{CallRecord, Run, Status};
+use toolgate_wire::FailureReason;
 use toolgate_wire::json::{Json, Text};
-
-use crate::tools::INVALID_ARGUMENTS;
-use crate::{CallRecord, Run, Status};
 
 /// The status of a run that reached an answer.
 pub(super) fn of_answered(run: &Run, child_degraded: bool) -> Status {
@@ -15,8 +14,7 @@ pub(super) fn of_answered(run: &Run, child_degraded: bool) -> Status {
 
 /// A success with other arguments answers another question, unless the failed ones asked no valid question at all.
 fn made_good(failed: &CallRecord, calls: &[CallRecord]) -> bool {
-    let was_invalid =
-        failed.failure.as_ref().is_some_and(|failure| failure.reason.as_deref() == Some(INVALID_ARGUMENTS));
+    let was_invalid = failed.failure.as_ref().is_some_and(|failure| failure.is(FailureReason::InvalidArguments));
     let mut later =
         calls.iter().filter(|call| call.round > failed.round && call.name == failed.name && call.failure.is_none());
     later.any(|call| was_invalid || meaning(&call.arguments) == meaning(&failed.arguments))

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use toolgate_wire::catalog::Model;
 use toolgate_wire::reply::{Delta, ModelTurn};
-use toolgate_wire::{Ask, Checks, Error, FinishReason, Message, Part, Prompt, Reason, Resume, ToolUse};
+use toolgate_wire::{Ask, Checks, Error, FinishReason, Message, Part, Prompt, Reason, Resume, ToolUse, WarningReason};
 
 use super::{Session, checks};
 use crate::Event;
@@ -33,7 +33,7 @@ impl Session<'_> {
         let is_ours = matches!(error.reason, Reason::StoreUnavailable | Reason::Overloaded);
         let is_outage = (error.reason.is_transient() && !is_ours) || error.reason == Reason::ProviderQuotaExhausted;
         while let Some(next) = self.scope.job.models.get(self.model + 1).filter(|_| is_outage && !self.turn_is_out) {
-            self.run.warnings.add("fallback_used", format!("{} took over. {}", next.id, error.message));
+            self.run.warnings.add(WarningReason::FallbackUsed, format!("{} took over. {}", next.id, error.message));
             self.run.model = Some((&**next).into());
             self.model += 1;
             match self.fit_files(prompt, next).await {
@@ -77,7 +77,8 @@ impl Session<'_> {
             if turn.finish.is_whole()
                 && !turn.messages.iter().any(|message| matches!(message.part, Part::Content(_) | Part::Call(_)))
             {
-                turn.warnings.add("empty_answer", format!("{} ended its turn without saying anything.", model.id));
+                turn.warnings
+                    .add(WarningReason::EmptyAnswer, format!("{} ended its turn without saying anything.", model.id));
             }
             self.run.warnings.extend(std::mem::take(&mut turn.warnings));
             if self.listener.is_some() && !self.turn_is_out {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use toolgate_wire::catalog::Model;
 use toolgate_wire::json::{Text, TextBuf};
-use toolgate_wire::{Ask, Document, Error, Message, Part, Processing, Prompt, Source};
+use toolgate_wire::{Ask, Document, Error, Message, Part, Processing, Prompt, Source, WarningReason};
 
 use super::{Alarm, Session};
 use crate::documents::{Content, Extraction, Fitter, Key, Made, Unseen, unreadable};
@@ -41,7 +41,7 @@ impl<'a> Session<'a> {
         let whole = whole.finish();
         let Some(mut plain) = mask.then(|| whole.to_string()) else { return Ok(whole) };
         if self.scope.mask().apply(&mut plain) {
-            self.run.warnings.add("secret_redacted", "A tool's image showed a secret, which was masked.");
+            self.run.warnings.add(WarningReason::SecretRedacted, "A tool's image showed a secret, which was masked.");
         }
         Ok(plain.into())
     }

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
-use toolgate_wire::Failure;
+use toolgate_model::definitions::ToolDefinition;
+use toolgate_model::{CallRecord, FlowRun, RunId, RunOptions, RunRequest, Task, Variables};
+use toolgate_wire::{Failure, FailureReason};
 
-use super::Outcome;
+use super::CallOutcome;
 use super::arguments::Arguments;
-use super::outcome::failure;
-use crate::definitions::ToolDefinition;
+use crate::Context;
 use crate::session::{Lineage, Scope, Session};
-use crate::{CallRecord, Context, FlowRun, RunId, RunOptions, RunRequest, Task, Variables};
 
 /// What the parent has left.
 #[derive(Clone, Copy)]
@@ -38,17 +38,17 @@ impl ChildRun {
         let limits = &scope.engine.limits;
         let depth = scope.lineage.as_ref().map_or(0, |lineage| lineage.depth) + 1;
         if depth > limits.agent_depth {
-            return Err(failure(
+            return Err(Failure::new(
                 422,
-                "agent_depth_exceeded",
+                FailureReason::AgentDepthExceeded,
                 format!("Agents may nest {} deep, and no deeper.", limits.agent_depth),
             ));
         }
         let descendants = scope.descendants().clone();
         if descendants.fetch_add(1, Ordering::Relaxed) >= limits.child_runs {
-            return Err(failure(
+            return Err(Failure::new(
                 429,
-                "too_many_calls",
+                FailureReason::TooManyCalls,
                 format!("A run may start {} child runs in all.", limits.child_runs),
             ));
         }
@@ -76,7 +76,7 @@ impl ChildRun {
     }
 
     /// Boxed, because a run that can hold a run has no fixed size.
-    pub(super) fn run<'a>(self, scope: &'a Scope<'_>, allowance: Allowance) -> BoxFuture<'a, Outcome> {
+    pub(super) fn run<'a>(self, scope: &'a Scope<'_>, allowance: Allowance) -> BoxFuture<'a, CallOutcome> {
         let Context { caller, definitions, cancel, .. } = scope.context;
         let context =
             Context { id: self.id, caller: caller.clone(), definitions: definitions.clone(), cancel: cancel.clone() };
@@ -90,12 +90,14 @@ impl ChildRun {
         Box::pin(async move {
             let child = Session::run(scope.engine, context, Box::new(request), None, Some(self.lineage)).await;
             let outcome = match &child.error {
-                Some(error) => {
-                    Outcome::failed(error.code, "child_run_failed", format!("The agent's run failed. {error}"))
-                }
-                None => Outcome { content: child.output.to_string(), ..Outcome::default() },
+                Some(error) => CallOutcome::failed(
+                    error.code,
+                    FailureReason::ChildRunFailed,
+                    format!("The agent's run failed. {error}"),
+                ),
+                None => CallOutcome { content: child.output.to_string(), ..CallOutcome::default() },
             };
-            Outcome { child: Some(Box::new(child)), ..outcome }
+            CallOutcome { child: Some(Box::new(child)), ..outcome }
         })
     }
 }

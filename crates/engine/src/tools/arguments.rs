@@ -2,15 +2,10 @@
 
 use std::sync::Arc;
 
-use toolgate_wire::Failure;
+use toolgate_model::definitions::ToolDefinition;
+use toolgate_model::{Validator, Variables};
 use toolgate_wire::json::{Json, Text};
-
-use super::outcome::failure;
-use crate::Variables;
-use crate::definitions::ToolDefinition;
-use crate::validator::Validator;
-
-pub(crate) const INVALID_ARGUMENTS: &str = "invalid_arguments";
+use toolgate_wire::{Failure, FailureReason};
 
 #[derive(Default)]
 pub(super) struct Arguments {
@@ -38,5 +33,9 @@ impl Arguments {
 }
 
 pub(super) fn invalid(problem: String) -> Failure {
-    failure(422, INVALID_ARGUMENTS, format!("The arguments are not valid: {problem}. Correct them and call again."))
+    Failure::new(
+        422,
+        FailureReason::InvalidArguments,
+        format!("The arguments are not valid: {problem}. Correct them and call again."),
+    )
 }

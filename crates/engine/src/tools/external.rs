@@ -8,21 +8,19 @@ use http::response::Parts;
 use http::{Request, StatusCode};
 use tokio::time::{Instant, sleep, timeout_at};
 use toolgate_egress::{BodyError, Reach, SendError};
-use toolgate_wire::Failure;
+use toolgate_model::definitions::Method;
+use toolgate_model::{Limits, Mask};
+use toolgate_wire::{Failure, FailureReason};
 
-use super::outcome::failure;
-use super::{Outcome, ToolRequest};
-use crate::Limits;
-use crate::definitions::Method;
+use super::{CallOutcome, ToolRequest};
 use crate::documents::response;
-use crate::mask::Mask;
 use crate::session::Scope;
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// How much of a failed response's body the model is shown.
 pub(super) const MAX_QUOTED_BYTES: usize = 4096;
 
-pub(super) async fn call(scope: &Scope<'_>, request: &ToolRequest) -> Outcome {
+pub(super) async fn call(scope: &Scope<'_>, request: &ToolRequest) -> CallOutcome {
     let mask = scope.mask();
     let attempts = async {
         let first = exchange(scope, request, mask).await;
@@ -34,18 +32,23 @@ pub(super) async fn call(scope: &Scope<'_>, request: &ToolRequest) -> Outcome {
     };
     let deadline = scope.clock.deadline.min(Instant::now() + request.timeout);
     let timed_out = |_| {
-        lost(request.method, 504, "timeout", format!("The tool did not answer within {:?}.", request.timeout)).into()
+        lost(
+            request.method,
+            504,
+            FailureReason::Timeout,
+            format!("The tool did not answer within {:?}.", request.timeout),
+        )
+        .into()
     };
     timeout_at(deadline, attempts).await.unwrap_or_else(timed_out).masked(mask)
 }
 
-fn may_pass(outcome: &Outcome) -> bool {
-    let unreached =
-        outcome.failure.as_ref().is_some_and(|failure| failure.reason.as_deref() == Some("connection_failed"));
+fn may_pass(outcome: &CallOutcome) -> bool {
+    let unreached = outcome.failure.as_ref().is_some_and(|failure| failure.is(FailureReason::ConnectionFailed));
     unreached || matches!(outcome.http_status, Some(502..=504))
 }
 
-async fn exchange(scope: &Scope<'_>, tool: &ToolRequest, mask: &Mask) -> Outcome {
+async fn exchange(scope: &Scope<'_>, tool: &ToolRequest, mask: &Mask) -> CallOutcome {
     let mut request = Request::new(tool.body.clone());
     *request.method_mut() = tool.method.http();
     *request.uri_mut() = tool.uri.clone();
@@ -63,41 +66,47 @@ async fn exchange(scope: &Scope<'_>, tool: &ToolRequest, mask: &Mask) -> Outcome
         Ok(body) => answered(&head, tool.uri.path(), body, limits).await,
         Err(BodyError::TooLarge { limit }) => too_large(limit),
         Err(broken) => {
-            lost(tool.method, 502, "connection_failed", format!("The tool's response broke off: {broken}.")).into()
+            lost(tool.method, 502, FailureReason::ConnectionFailed, format!("The tool's response broke off: {broken}."))
+                .into()
         }
     };
-    Outcome { http_status: Some(head.status.as_u16()), ..outcome }
+    CallOutcome { http_status: Some(head.status.as_u16()), ..outcome }
 }
 
-async fn answered(head: &Parts, path: &str, body: Bytes, limits: &Limits) -> Outcome {
+async fn answered(head: &Parts, path: &str, body: Bytes, limits: &Limits) -> CallOutcome {
     let unreadable = |cause: &dyn Display| {
-        Outcome::failed(502, "response_unreadable", format!("The tool's response cannot be read: {cause}."))
+        CallOutcome::failed(
+            502,
+            FailureReason::ResponseUnreadable,
+            format!("The tool's response cannot be read: {cause}."),
+        )
     };
     match response::text_type(&head.headers, path, &body) {
         Some(_) if body.len() > limits.tool_response_bytes => too_large(limits.tool_response_bytes),
         Some(file) => match toolgate_files::decode_text(&body, &file) {
-            Ok(content) => Outcome { content: content.into_owned(), ..Outcome::default() },
+            Ok(content) => CallOutcome { content: content.into_owned(), ..CallOutcome::default() },
             Err(cause) => unreadable(&cause),
         },
         None if body.len() > limits.file_bytes => too_large(limits.file_bytes),
         None => match response::document(&head.headers, path, body).await {
-            Ok(document) => Outcome { documents: vec![document], ..Outcome::default() },
+            Ok(document) => CallOutcome { documents: vec![document], ..CallOutcome::default() },
             Err(cause) => unreadable(&cause),
         },
     }
 }
 
-pub(super) fn too_large(limit: usize) -> Outcome {
-    Outcome::failed(
+pub(super) fn too_large(limit: usize) -> CallOutcome {
+    CallOutcome::failed(
         502,
-        "response_too_large",
+        FailureReason::ResponseTooLarge,
         format!("The tool's response is larger than the limit of {limit} bytes."),
     )
 }
 
-pub(super) fn refused(status: StatusCode, body: &[u8], mask: &Mask) -> Outcome {
+pub(super) fn refused(status: StatusCode, body: &[u8], mask: &Mask) -> CallOutcome {
     let note = if status.is_redirection() { " Redirects are not followed." } else { "" };
-    let mut outcome = Outcome::failed(status.as_u16(), "http_status", format!("The tool answered {status}.{note}"));
+    let mut outcome =
+        CallOutcome::failed(status.as_u16(), FailureReason::HttpStatus, format!("The tool answered {status}.{note}"));
     // Masked before it is cut, or half a secret could stay.
     let mut said = String::from_utf8_lossy(body).into_owned();
     outcome.redacted = mask.apply(&mut said);
@@ -110,22 +119,26 @@ pub(super) fn refused(status: StatusCode, body: &[u8], mask: &Mask) -> Outcome {
 
 pub(super) fn unsent(method: Method, error: &SendError) -> Failure {
     match error {
-        SendError::Blocked { .. } => failure(403, "address_blocked", format!("The tool was not called: {error}.")),
-        SendError::Connect(_) => failure(502, "connection_failed", format!("The tool could not be reached: {error}.")),
+        SendError::Blocked { .. } => {
+            Failure::new(403, FailureReason::AddressBlocked, format!("The tool was not called: {error}."))
+        }
+        SendError::Connect(_) => {
+            Failure::new(502, FailureReason::ConnectionFailed, format!("The tool could not be reached: {error}."))
+        }
         SendError::Broken(_) => {
-            lost(method, 502, "connection_failed", format!("The connection to the tool broke: {error}."))
+            lost(method, 502, FailureReason::ConnectionFailed, format!("The connection to the tool broke: {error}."))
         }
     }
 }
 
 /// A call that may have arrived. Unless it only reads, nobody can say whether it took effect.
-pub(super) fn lost(method: Method, code: u16, reason: &str, message: String) -> Failure {
+pub(super) fn lost(method: Method, code: u16, reason: FailureReason, message: String) -> Failure {
     if method == Method::Get {
-        return failure(code, reason, message);
+        return Failure::new(code, reason, message);
     }
-    failure(
+    Failure::new(
         code,
-        "outcome_unknown",
+        FailureReason::OutcomeUnknown,
         format!("{message} It may or may not have taken effect, so check before calling it again."),
     )
 }

@@ -10,28 +10,24 @@ mod mcp;
 mod outcome;
 mod placeholders;
 mod request;
-mod target;
 
 use std::time::Duration;
 
-use toolgate_wire::{Call, Warnings};
+use toolgate_model::definitions::{ToolDefinition, ToolType};
+use toolgate_model::{CallRecord, Limits};
+use toolgate_wire::{Call, Failure, FailureReason, Warnings};
 
 pub(crate) use self::agent::Allowance;
 use self::arguments::Arguments;
-pub(crate) use self::arguments::INVALID_ARGUMENTS;
 pub(crate) use self::mcp::Connections;
 pub use self::mcp::Discovery;
-pub(crate) use self::outcome::{Outcome, failure};
-pub(crate) use self::placeholders::COMPONENT;
+pub(crate) use self::outcome::CallOutcome;
 use self::request::ToolRequest;
-pub use self::target::{Target, TargetError};
-use crate::definitions::{ToolDefinition, ToolType};
 use crate::session::Scope;
-use crate::{CallRecord, Limits};
 
 pub(crate) enum Action {
     /// The call goes nowhere.
-    Refuse(Outcome),
+    Refuse(CallOutcome),
     External(ToolRequest),
     Mcp(mcp::McpCall),
     Agent(agent::ChildRun),
@@ -57,7 +53,7 @@ pub(crate) fn plan(
     planned.unwrap_or_else(|failure| Action::Refuse(failure.into()))
 }
 
-pub(crate) async fn perform(scope: &Scope<'_>, action: Action, allowance: Allowance) -> Outcome {
+pub(crate) async fn perform(scope: &Scope<'_>, action: Action, allowance: Allowance) -> CallOutcome {
     match action {
         Action::Refuse(outcome) => outcome,
         Action::External(request) => external::call(scope, &request).await,
@@ -70,18 +66,18 @@ pub(crate) async fn perform(scope: &Scope<'_>, action: Action, allowance: Allowa
 fn find<'a>(scope: &'a Scope<'_>, call: &Call, position: usize) -> Result<&'a ToolDefinition, toolgate_wire::Failure> {
     let limit = scope.engine.limits.calls_per_turn;
     if position >= limit {
-        return Err(outcome::failure(
+        return Err(Failure::new(
             429,
-            "too_many_calls",
+            FailureReason::TooManyCalls,
             format!("A turn may have {limit} calls. Make this one in the next."),
         ));
     }
     scope.job.tools.get(&*call.name.decode()).map(|tool| &**tool).ok_or_else(|| {
         let mut names: Vec<_> = scope.job.tools.keys().map(String::as_str).collect();
         names.sort_unstable();
-        outcome::failure(
+        Failure::new(
             404,
-            "tool_unknown",
+            FailureReason::ToolUnknown,
             format!("There is no tool named `{}`. There are: {}.", call.name, names.join(", ")),
         )
     })

@@ -1,12 +1,10 @@
 //! What came of a call.
 
-use toolgate_wire::{Call, Document, Failure, Message, Part, ToolResult};
-
-use crate::Run;
-use crate::mask::Mask;
+use toolgate_model::{Mask, Run};
+use toolgate_wire::{Call, Document, Failure, FailureReason, Message, Part, ToolResult};
 
 #[derive(Clone, Default)]
-pub(crate) struct Outcome {
+pub(crate) struct CallOutcome {
     pub content: String,
     pub documents: Vec<Document>,
     pub failure: Option<Failure>,
@@ -16,19 +14,15 @@ pub(crate) struct Outcome {
     pub child: Option<Box<Run>>,
 }
 
-pub(crate) fn failure(code: u16, reason: &str, message: impl Into<String>) -> Failure {
-    Failure { success: false, code: Some(code.into()), reason: Some(reason.to_owned()), message: message.into() }
-}
-
-impl From<Failure> for Outcome {
+impl From<Failure> for CallOutcome {
     fn from(failure: Failure) -> Self {
         Self { content: failure.message.clone(), failure: Some(failure), ..Self::default() }
     }
 }
 
-impl Outcome {
-    pub fn failed(code: u16, reason: &str, message: impl Into<String>) -> Self {
-        failure(code, reason, message).into()
+impl CallOutcome {
+    pub fn failed(code: u16, reason: FailureReason, message: impl Into<String>) -> Self {
+        Failure::new(code, reason, message).into()
     }
 
     pub(super) fn masked(mut self, mask: &Mask) -> Self {

@@ -3,17 +3,13 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use toolgate_wire::Failure;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use toolgate_model::definitions::{COMPONENT, Segment, Template, ToolUrl};
+use toolgate_model::{Variables, plain};
+use toolgate_wire::{Failure, FailureReason};
 
 use super::arguments::{Arguments, invalid};
-use super::outcome::failure;
-use crate::Variables;
-use crate::definitions::{Segment, Template, ToolUrl};
-use crate::request::plain;
 
-/// For a value: nothing in it can end its segment or its pair.
-pub(crate) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// For what the tool's author wrote, whose own escapes and delimiters stand.
 const LITERAL: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}').add(b'|').add(b'^');
@@ -137,5 +133,5 @@ fn missing(name: &str) -> Failure {
     let message = format!(
         "The tool's URL needs a value for `{name}`, and neither the run's parameters nor the arguments have one."
     );
-    failure(422, "placeholder_missing", message)
+    Failure::new(422, FailureReason::PlaceholderMissing, message)
 }

@@ -7,17 +7,16 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use secrecy::ExposeSecret;
+use toolgate_model::definitions::{COMPONENT, Method, Origins, Target, ToolDefinition, ToolType};
+use toolgate_model::{CallRecord, Caller, Variables, plain};
 use toolgate_wire::json::{Json, writer};
-use toolgate_wire::{Failure, Warnings};
+use toolgate_wire::{Failure, OpenEnum, WarningReason, Warnings};
 
 use super::arguments::{Arguments, invalid};
-use super::outcome::failure;
-use super::placeholders::{COMPONENT, FilledUrl, fill};
-use super::{Target, TargetError, timeout};
-use crate::definitions::{Method, Origins, ToolDefinition, ToolType};
-use crate::request::plain;
+use super::placeholders::{FilledUrl, fill};
+use super::timeout;
+use crate::Engine;
 use crate::session::Scope;
-use crate::{CallRecord, Caller, Engine, Variables};
 
 const DEFAULT_TOKEN_HEADER: &str = "x-tool-token";
 const RUN_ID: &str = "x-shuttle-run-id";
@@ -50,13 +49,15 @@ impl ToolRequest {
         let callback = context.caller.callback_origin.as_ref();
         let target = Target::resolve(tool, options.environment.as_deref(), callback, &context.definitions.origins)
             .inspect_err(|refusal| {
-                warnings
-                    .add(refusal.code_and_reason().1, format!("The tool `{}` was not called. {refusal}", tool.name));
+                warnings.add(
+                    OpenEnum::parse(refusal.code_and_reason().1.into()),
+                    format!("The tool `{}` was not called. {refusal}", tool.name),
+                );
             })?;
         if target.lacks_callback {
             let message =
                 format!("The request sent no X-Shuttle-Callback-Url, so `{}` went to {}.", tool.name, target.origin);
-            warnings.add("callback_origin_missing", message);
+            warnings.add(WarningReason::CallbackOriginMissing, message);
         }
 
         let in_query = tool.tool_type == ToolType::External && matches!(tool.method, Method::Get | Method::Delete);
@@ -67,7 +68,7 @@ impl ToolRequest {
                 "The model's argument `{name}` to `{}` was left out: that value is not its to give.",
                 tool.name
             );
-            warnings.add("argument_ignored", message);
+            warnings.add(WarningReason::ArgumentIgnored, message);
         }
         let mut body = Vec::new();
         if in_query {
@@ -134,13 +135,6 @@ impl ToolRequest {
         let token_header = token.and_then(|(name, _)| name.try_into().ok());
         let timeout = timeout(&engine.limits, tool);
         Ok(Self { method: tool.method, uri, headers, token_header, body: Bytes::new(), timeout })
-    }
-}
-
-impl From<TargetError> for Failure {
-    fn from(refusal: TargetError) -> Self {
-        let (code, reason) = refusal.code_and_reason();
-        failure(code, reason, refusal.to_string())
     }
 }
 

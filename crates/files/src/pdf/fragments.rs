@@ -119,10 +119,8 @@ pub fn join(glyphs: &[Fragment]) -> Vec<Fragment> {
     }
     for fragment in fragments.iter_mut().filter(|fragment| is_right_to_left(&fragment.text)) {
         // Reordering is its own inverse for all but deeply nested directions.
-        let bidi = ParagraphBidiInfo::new(
-            &fragment.text,
-            Some(unicode_bidi::Level::rtl()).filter(|_| mostly_rtl(&fragment.text)),
-        );
+        let bidi =
+            ParagraphBidiInfo::new(&fragment.text, (mostly_rtl(&fragment.text)).then_some(unicode_bidi::Level::rtl()));
         fragment.text = bidi.reorder_line(0..fragment.text.len()).into_owned();
     }
     fragments

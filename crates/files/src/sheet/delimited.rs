@@ -45,7 +45,7 @@ fn likeliest_delimiter(text: &str, format: Format) -> u8 {
         }
         by_width.into_values().max()
     };
-    let best = [b'|', b',', b';', b'\t'].into_iter().max_by_key(rows_alike);
+    let best = b"|,;\t".iter().copied().max_by_key(rows_alike);
     best.filter(|best| rows_alike(best).is_some()).unwrap_or(b',')
 }
 

@@ -26,7 +26,7 @@ pub(crate) const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 /// What one execution of a statement did.
 #[derive(Default)]
-pub(crate) struct Outcome {
+pub(crate) struct Execution {
     /// Only meaningful for a statement that writes.
     pub changed: u64,
     pub rows: Vec<Row>,
@@ -37,7 +37,7 @@ pub(crate) trait Connection: Send {
     fn script(&mut self, sql: &str) -> Result<(), Error>;
 
     /// Runs one statement, whose placeholders are `?1`, `?2` and so on, once for each list of parameters, in order.
-    fn run(&mut self, sql: &str, each: &[&[Value<'_>]]) -> Result<Vec<Outcome>, Error>;
+    fn run(&mut self, sql: &str, each: &[&[Value<'_>]]) -> Result<Vec<Execution>, Error>;
 }
 
 pub(crate) type Db = dyn Connection;
@@ -48,7 +48,7 @@ impl Db {
         &mut self,
         sql: &str,
         each: impl IntoIterator<Item = P>,
-    ) -> Result<Vec<Outcome>, Error> {
+    ) -> Result<Vec<Execution>, Error> {
         let each: Vec<P> = each.into_iter().collect();
         let mut outcomes = Vec::with_capacity(each.len());
         for chunk in each.chunks(PIPELINED) {

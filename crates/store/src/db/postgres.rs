@@ -17,7 +17,7 @@ use tokio_postgres::{Client, Config, Statement};
 use tokio_postgres_rustls::MakeRustlsConnect;
 use toolgate_wire::Error;
 
-use super::{CACHED_STATEMENTS, Connection, Outcome, Row, Value, tls, unavailable};
+use super::{CACHED_STATEMENTS, Connection, Execution, Row, Value, tls, unavailable};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A little over the server's `statement_timeout`, which gives the better message when the server is there to give it.
@@ -92,7 +92,7 @@ impl Connection for Postgres {
         self.driver.wait(REPLY_TIMEOUT, self.client.batch_execute(sql))
     }
 
-    fn run(&mut self, sql: &str, each: &[&[Value<'_>]]) -> Result<Vec<Outcome>, Error> {
+    fn run(&mut self, sql: &str, each: &[&[Value<'_>]]) -> Result<Vec<Execution>, Error> {
         let Self { client, statements, driver } = self;
         driver.wait(REPLY_TIMEOUT, async {
             if !statements.contains_key(sql) {
@@ -110,7 +110,7 @@ async fn execute(
     client: &Client,
     statement: &Statement,
     parameters: &[Value<'_>],
-) -> Result<Outcome, tokio_postgres::Error> {
+) -> Result<Execution, tokio_postgres::Error> {
     let mut stream = std::pin::pin!(client.query_raw(statement, parameters).await?);
     let mut rows = Vec::new();
     while let Some(row) = stream.try_next().await? {
@@ -122,7 +122,7 @@ async fn execute(
         });
         rows.push(Row(values.collect::<Result<_, _>>()?));
     }
-    Ok(Outcome { changed: stream.rows_affected().unwrap_or(0), rows })
+    Ok(Execution { changed: stream.rows_affected().unwrap_or(0), rows })
 }
 
 /// Stopping it closes the connection.
@@ -131,14 +131,14 @@ struct Driver(Option<Runtime>);
 impl Driver {
     fn wait<T>(
         &mut self,
-        patience: Duration,
+        timeout: Duration,
         work: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, Error> {
         let timed =
-            self.0.as_ref().map(|runtime| runtime.block_on(async { tokio::time::timeout(patience, work).await }));
+            self.0.as_ref().map(|runtime| runtime.block_on(async { tokio::time::timeout(timeout, work).await }));
         let Some(Ok(result)) = timed else {
             self.stop();
-            return Err(unavailable(format_args!("PostgreSQL did not answer within {} s", patience.as_secs())));
+            return Err(unavailable(format_args!("PostgreSQL did not answer within {} s", timeout.as_secs())));
         };
         result.map_err(|error| match (error.as_db_error(), error.source()) {
             // The details of a server's error can quote a row.

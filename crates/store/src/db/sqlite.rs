@@ -6,7 +6,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{OpenFlags, ToSql, params_from_iter};
 use toolgate_wire::Error;
 
-use super::{CACHED_STATEMENTS, Connection, Outcome, Row, Value, unavailable};
+use super::{CACHED_STATEMENTS, Connection, Execution, Row, Value, unavailable};
 
 /// In WAL mode, `NORMAL` makes a commit survive the death of the process without waiting for the disk.
 const SETTINGS: &str = "
@@ -51,11 +51,11 @@ impl Connection for Sqlite {
         }
     }
 
-    fn run(&mut self, sql: &str, each: &[&[Value<'_>]]) -> Result<Vec<Outcome>, Error> {
+    fn run(&mut self, sql: &str, each: &[&[Value<'_>]]) -> Result<Vec<Execution>, Error> {
         let mut statement = self.0.prepare_cached(sql).map_err(unavailable)?;
         let outcomes = each.iter().map(|parameters| {
             let rows = statement.query_map(params_from_iter(*parameters), read)?.collect::<Result<_, _>>()?;
-            Ok(Outcome { changed: self.0.changes(), rows })
+            Ok(Execution { changed: self.0.changes(), rows })
         });
         outcomes.collect::<rusqlite::Result<_>>().map_err(unavailable)
     }

@@ -1,11 +1,8 @@
 //! A record without what was said in it.
 
-use toolgate_engine::Run;
-use toolgate_wire::Warnings;
+use toolgate_model::Run;
 use toolgate_wire::json::Text;
-
-/// The reason of the warning on every record that lacks its content. Such a record cannot stand in for its reply.
-pub const CONTENT_NOT_RECORDED: &str = "content_not_recorded";
+use toolgate_wire::{WarningReason, Warnings};
 
 /// Errors and warnings keep their reason but lose their message, which may quote a prompt, an argument or a result.
 const OMITTED: &str = "The message was not recorded.";
@@ -16,7 +13,8 @@ pub(super) fn without_content(run: &Run, why: &str) -> Run {
     bare.thread = Default::default();
     bare.warnings = Warnings::default();
     run.warnings.iter().for_each(|warning| bare.warnings.add(warning.reason.clone(), OMITTED));
-    bare.warnings.add(CONTENT_NOT_RECORDED, format!("Messages, arguments and results were not recorded: {why}."));
+    bare.warnings
+        .add(WarningReason::ContentNotRecorded, format!("Messages, arguments and results were not recorded: {why}."));
     bare.error.iter_mut().for_each(|error| error.message = OMITTED.into());
     for attempt in &mut bare.responses {
         attempt.text_response = Text::EMPTY;

@@ -1,6 +1,6 @@
 //! Deleting runs: on request, and by age and size. What they spent stays in the rollups.
 
-use toolgate_engine::RunId;
+use toolgate_model::RunId;
 use toolgate_wire::Error;
 
 use super::entry::Facet;

@@ -1,11 +1,11 @@
 //! One state of a run, ready to be written. It shares nothing with the request, whose buffer can then be freed.
 
-use toolgate_engine::{Bookmark, OriginSource, Run};
+use toolgate_model::{Offset, OriginSource, Run};
 use toolgate_wire::Error;
 
 use super::RunSummary;
-use super::chapter::{Chapter, abridged};
 use super::content::without_content;
+use super::segment::{Segment, abridged};
 use crate::db::damaged;
 use crate::digest::{customer_label, label};
 use crate::usage::Tally;
@@ -21,10 +21,10 @@ pub(crate) struct Entry {
     pub facets: Vec<[u8; 8]>,
     pub summary: Option<Vec<u8>>,
     pub record: Vec<u8>,
-    /// The record needs the run's chapters. One that does not replaces them.
+    /// The record needs the run's segments. One that does not replaces them.
     pub is_abridged: bool,
-    /// A new chapter, with its number.
-    pub chapter: Option<(i64, Vec<u8>)>,
+    /// A new segment, with its number.
+    pub segment: Option<(i64, Vec<u8>)>,
 }
 
 impl Entry {
@@ -38,17 +38,17 @@ impl Entry {
         }
     }
 
-    /// Leaves out what earlier states have put in chapters.
-    pub fn of_progress(run: &Run, bookmark: &mut Bookmark, record_content: bool) -> Result<Self, Error> {
-        let chapter = record_content.then(|| Chapter::next(run, bookmark)).flatten();
-        if bookmark.chapters > 0 {
-            let write = |chapter: Chapter| serde_json::to_vec(&chapter).map(|body| (chapter.number.into(), body));
-            let chapter = chapter.map(write).transpose().map_err(damaged)?;
-            let entry = Self { is_abridged: true, chapter, ..Self::of(&abridged(run, *bookmark))? };
+    /// Leaves out what earlier states have put in segments.
+    pub fn of_progress(run: &Run, offset: &mut Offset, record_content: bool) -> Result<Self, Error> {
+        let segment = record_content.then(|| Segment::next(run, offset)).flatten();
+        if offset.segments > 0 {
+            let write = |segment: Segment| serde_json::to_vec(&segment).map(|body| (segment.number.into(), body));
+            let segment = segment.map(write).transpose().map_err(damaged)?;
+            let entry = Self { is_abridged: true, segment, ..Self::of(&abridged(run, *offset))? };
             if entry.weight() <= MAX_RECORD_BYTES {
                 return Ok(entry);
             }
-            *bookmark = Bookmark::default();
+            *offset = Offset::default();
         }
         Self::new(run, record_content)
     }
@@ -59,14 +59,14 @@ impl Entry {
         let summarize = || serde_json::to_vec(&RunSummary::from(run)).map_err(damaged);
         let summary = (record.len() > MAX_LISTED_BYTES).then(summarize).transpose()?;
         let (id, tally, facets) = (run.id.clone(), Tally::of(run), facets(run));
-        Ok(Self { id, tally, facets, summary, record, is_abridged: false, chapter: None })
+        Ok(Self { id, tally, facets, summary, record, is_abridged: false, segment: None })
     }
 
     /// About what it takes in memory.
     pub fn weight(&self) -> usize {
         let summary = self.summary.as_ref().map_or(0, Vec::capacity);
-        let chapter = self.chapter.as_ref().map_or(0, |(_, body)| body.capacity());
-        size_of::<Self>() + self.record.capacity() + summary + chapter + self.facets.as_flattened().len()
+        let segment = self.segment.as_ref().map_or(0, |(_, body)| body.capacity());
+        size_of::<Self>() + self.record.capacity() + summary + segment + self.facets.as_flattened().len()
     }
 }
 

@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_engine::{OriginSource, Run, RunId, Status};
+use toolgate_model::{OriginSource, Run, RunId, Status};
 use toolgate_wire::{Error, Reason};
 
 use super::entry::Facet;
-use super::{RunSummary, SeriesFilter, chapter};
+use super::{RunSummary, SeriesFilter, segment};
 use crate::db::{Bindings, Db};
 use crate::{Store, time};
 
@@ -58,16 +58,16 @@ pub struct RunPage {
 impl Store {
     pub async fn run(&self, id: &str) -> Result<Option<Run>, Error> {
         let id = id.to_owned();
-        // One statement, so that the run cannot end between its record and its chapters.
+        // One statement, so that the run cannot end between its record and its segments.
         let sql =
             "SELECT record, NULL FROM runs WHERE id = ?1 UNION ALL SELECT NULL, body FROM chapters WHERE run_id = ?1";
         self.read(move |db| {
-            let (mut run, mut chapters) = (None, Vec::new());
+            let (mut run, mut segments) = (None, Vec::new());
             for row in db.query(sql, &[(&id).into()])? {
                 run = run.or(row.json(0)?);
-                chapters.extend(row.json(1)?);
+                segments.extend(row.json(1)?);
             }
-            Ok(run.map(|run| chapter::restored(run, chapters)))
+            Ok(run.map(|run| segment::restored(run, segments)))
         })
         .await
     }

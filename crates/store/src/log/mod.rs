@@ -4,17 +4,16 @@
 //! index beside the id. The values that only some runs have are rows in `facets`. Until a long run ends, its earlier
 //! rounds are rows in `chapters`.
 
-mod chapter;
 mod content;
 mod delete;
 mod entry;
 mod list;
 mod queue;
+mod segment;
 mod series;
 mod summary;
 mod write;
 
-pub use content::CONTENT_NOT_RECORDED;
 pub(crate) use delete::prune;
 pub(crate) use entry::Entry;
 pub use list::{RunFilter, RunPage};

@@ -144,7 +144,7 @@ pub(crate) fn write_until_closed(shared: &Shared) {
             committed.inspect_err(|_| known.clear())
         };
         // Writing twice is harmless, and a deadlock with another node's deletion is over at once.
-        match commit().or_else(|error| shared.pulse.check().map_err(|_| error).and_then(|()| commit())) {
+        match commit().or_else(|error| shared.health.check().map_err(|_| error).and_then(|()| commit())) {
             Ok(()) => shared.queue.succeed(group),
             Err(error) => shared.queue.fail(group, error),
         }

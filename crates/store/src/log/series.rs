@@ -1,6 +1,6 @@
 //! The values that every run has, and few runs differ in.
 
-use toolgate_engine::{Run, Status};
+use toolgate_model::{Run, Status};
 
 use crate::db::{Bindings, Value};
 use crate::digest::label;

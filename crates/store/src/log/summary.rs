@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_engine::{CallRecord, ModelSummary, OriginSource, Run, Status};
+use toolgate_model::{CallRecord, ModelSummary, OriginSource, Run, Status};
 use toolgate_wire::{Error, Failure, Usage, Warnings};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

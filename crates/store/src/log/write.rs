@@ -1,6 +1,6 @@
 //! Putting runs into the tables and taking them out, with all that hangs on them kept in step.
 
-use toolgate_engine::{Run, Status};
+use toolgate_model::{Run, Status};
 use toolgate_wire::{Error, Reason};
 
 use super::Entry;
@@ -33,9 +33,9 @@ pub(super) fn save<'a>(
         entries.iter().zip(inserted).filter(|(_, insert)| insert.changed == 0).map(|pair| *pair.0).collect();
     let replaced = remove_records(db, again.iter().map(|entry| &entry.id), "CASE WHEN node IS NULL THEN record END")?;
     db.each(INSERT, again.iter().map(row))?;
-    let superseded = remove_chapters(db, again.iter().filter(|entry| !entry.is_abridged).map(|entry| &entry.id))?;
+    let superseded = remove_segments(db, again.iter().filter(|entry| !entry.is_abridged).map(|entry| &entry.id))?;
     let stays_abridged = |id| entries.binary_search_by_key(&id, |it| &it.id).is_ok_and(|at| entries[at].is_abridged);
-    let added = add_chapters(db, states.filter(|state| state.is_abridged && stays_abridged(&state.id)))?;
+    let added = add_segments(db, states.filter(|state| state.is_abridged && stays_abridged(&state.id)))?;
     let facets = entries.iter().flat_map(|entry| {
         let row =
             |label: &[u8; 8]| [i64::from_be_bytes(*label).into(), (&entry.id).into(), entry.tally.series.id.into()];
@@ -67,10 +67,10 @@ pub(super) struct Removed {
 /// Deletes runs altogether. The caller owes a [`resize`].
 pub(super) fn remove(db: &mut Db, ids: &[String]) -> Result<Removed, Error> {
     let Removed { rows, bytes } = remove_records(db, ids.iter(), "node")?;
-    Ok(Removed { rows, bytes: bytes + remove_chapters(db, ids.iter())? })
+    Ok(Removed { rows, bytes: bytes + remove_segments(db, ids.iter())? })
 }
 
-/// With their facets, but not their chapters.
+/// With their facets, but not their segments.
 fn remove_records<'a>(db: &mut Db, ids: impl Iterator<Item = &'a String>, extra: &str) -> Result<Removed, Error> {
     let sql = format!("DELETE FROM runs WHERE id = ?1 RETURNING id, facets, CAST(length(record) AS BIGINT), {extra}");
     let rows: Vec<_> = db.each(&sql, ids.map(|id| [id.into()]))?.into_iter().flat_map(|outcome| outcome.rows).collect();
@@ -83,9 +83,9 @@ fn remove_records<'a>(db: &mut Db, ids: impl Iterator<Item = &'a String>, extra:
 }
 
 /// Returns the bytes that were added.
-fn add_chapters<'a>(db: &mut Db, states: impl Iterator<Item = &'a Entry>) -> Result<i64, Error> {
+fn add_segments<'a>(db: &mut Db, states: impl Iterator<Item = &'a Entry>) -> Result<i64, Error> {
     let sql = "INSERT INTO chapters VALUES (?1, ?2, ?3, ?4) ON CONFLICT (run_id, number) DO NOTHING";
-    let new: Vec<_> = states.filter_map(|state| Some((&state.id, state.chapter.as_ref()?))).collect();
+    let new: Vec<_> = states.filter_map(|state| Some((&state.id, state.segment.as_ref()?))).collect();
     let size = |body: &Vec<u8>| body.len() as i64;
     let rows = new.iter().map(|&(id, (number, body))| [id.into(), (*number).into(), size(body).into(), body.into()]);
     let inserts = db.each(sql, rows)?;
@@ -93,7 +93,7 @@ fn add_chapters<'a>(db: &mut Db, states: impl Iterator<Item = &'a Entry>) -> Res
 }
 
 /// Returns the bytes that were freed.
-fn remove_chapters<'a>(db: &mut Db, ids: impl Iterator<Item = &'a String>) -> Result<i64, Error> {
+fn remove_segments<'a>(db: &mut Db, ids: impl Iterator<Item = &'a String>) -> Result<i64, Error> {
     let removed = db.each("DELETE FROM chapters WHERE run_id = ?1 RETURNING bytes", ids.map(|id| [id.into()]))?;
     Ok(removed.iter().flat_map(|outcome| &outcome.rows).map(|row| row.integer(0)).sum())
 }
@@ -123,7 +123,7 @@ pub(crate) fn interrupt_orphans(db: &mut Db, shared: &Shared) -> Result<bool, Er
     Ok(!entries.is_empty())
 }
 
-/// Its chapters stay, for a node that was only cut off will add to them.
+/// Its segments stay, for a node that was only cut off will add to them.
 fn interrupted(run: Run) -> Result<Entry, Error> {
     let message = "The gateway stopped before the run ended. A call with no result may or may not have taken effect.";
     let run = Run { status: Status::Interrupted, error: Some(Error::new(Reason::Interrupted, message)), ..run };

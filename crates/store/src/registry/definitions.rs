@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use toolgate_engine::definitions::{Definitions, Flow, Origins, RegisteredOrigin, Secret, ToolDefinition};
+use toolgate_model::definitions::{Definitions, Flow, Origins, RegisteredOrigin, Secret, ToolDefinition};
 use toolgate_wire::{Error, Reason};
 
-use super::{Document, Kind, Snapshot};
+use super::{Kind, RegistryRow, Snapshot};
 use crate::Store;
 use crate::cipher::Cipher;
 use crate::db::{damaged, from_json};
@@ -39,7 +39,7 @@ impl Store {
     }
 
     /// What [`Self::edit`] would answer. Nothing is stored.
-    pub fn rehearse<T>(&self, change: impl FnOnce(&mut Definitions) -> Result<T, Error>) -> Result<T, Error> {
+    pub fn dry_run<T>(&self, change: impl FnOnce(&mut Definitions) -> Result<T, Error>) -> Result<T, Error> {
         edit_copy(&self.shared().registry.snapshot(), change).map(|(value, _)| value)
     }
 }
@@ -65,25 +65,25 @@ fn check_bound_keys(latest: &Snapshot, edited: &Definitions) -> Result<(), Error
     Ok(())
 }
 
-fn difference(before: &Definitions, after: &Definitions, cipher: &Cipher) -> Result<Vec<Document>, Error> {
+fn difference(before: &Definitions, after: &Definitions, cipher: &Cipher) -> Result<Vec<RegistryRow>, Error> {
     let mut documents = Vec::new();
     for (name, _, tool) in changed(&before.tools, &after.tools) {
         let stored = tool.map(|tool| seal(name, tool.clone(), cipher)).transpose()?;
-        documents.push(Document::new(Kind::Tool, name, stored.as_ref())?);
+        documents.push(RegistryRow::new(Kind::Tool, name, stored.as_ref())?);
     }
     for (name, old, new) in changed(&before.flows, &after.flows) {
-        documents.push(Document::new(Kind::Flow, name, new.map(|flow| &flow.pins))?);
+        documents.push(RegistryRow::new(Kind::Flow, name, new.map(|flow| &flow.pins))?);
         let [old, new] = [old, new].map(|flow| flow.map_or(&[][..], |flow| &flow.versions));
         for index in (0..old.len().max(new.len())).filter(|index| !same(old.get(*index), new.get(*index))) {
-            documents.push(Document::new(Kind::FlowVersion, &format!("{name}/{:010}", index + 1), new.get(index))?);
+            documents.push(RegistryRow::new(Kind::FlowVersion, &format!("{name}/{:010}", index + 1), new.get(index))?);
         }
     }
     if before.environments != after.environments {
-        documents.push(Document::new(Kind::Environments, "", Some(&after.environments))?);
+        documents.push(RegistryRow::new(Kind::Environments, "", Some(&after.environments))?);
     }
     if before.origins != after.origins {
         let entries: Vec<_> = after.origins.live().map(|entry| (entry.pattern.to_string(), entry.expires_at)).collect();
-        documents.push(Document::new(Kind::Origins, "", Some(&entries))?);
+        documents.push(RegistryRow::new(Kind::Origins, "", Some(&entries))?);
     }
     Ok(documents)
 }

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use ring::digest::{SHA256, digest};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
-use toolgate_engine::{Grant, Key, Role};
+use toolgate_model::{Grant, Key, Role};
 use toolgate_wire::{Error, Reason};
 
-use super::{Document, Kind};
+use super::{Kind, RegistryRow};
 use crate::Store;
 use crate::db::{damaged, from_json};
 
@@ -87,7 +87,7 @@ impl Store {
         }
         let id = id.to_owned();
         self.change(move |latest, _| match latest.keys.contains_key(&id) {
-            true => Ok(((), vec![Document::deleted(Kind::Key, &id)])),
+            true => Ok(((), vec![RegistryRow::deleted(Kind::Key, &id)])),
             false => Err(Error::new(Reason::NotFound, format!("There is no key with the id `{id}`."))),
         })
         .await
@@ -110,11 +110,11 @@ impl Store {
     }
 }
 
-fn mint(grant: Grant) -> Result<(Arc<Key>, SecretString, Document), Error> {
+fn mint(grant: Grant) -> Result<(Arc<Key>, SecretString, RegistryRow), Error> {
     let id = format!("key_{:014x}{:08x}", Timestamp::now().as_microsecond(), rand::random::<u32>());
     let secret = format!("tg_{}", hex::encode(rand::random::<[u8; 24]>()));
     let stored = StoredKey { sha256: hex::encode(hash(&secret)), grant };
-    let document = Document::new(Kind::Key, &id, Some(&stored))?;
+    let document = RegistryRow::new(Kind::Key, &id, Some(&stored))?;
     Ok((Arc::new(Key { id, grant: stored.grant }), secret.into(), document))
 }
 

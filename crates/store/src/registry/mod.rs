@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption, Guard};
 pub use keys::ADMIN_KEY_ID;
-pub(crate) use snapshot::{Document, Kind, Snapshot};
+pub(crate) use snapshot::{Kind, RegistryRow, Snapshot};
 use toolgate_wire::Error;
 
 use crate::cipher::Cipher;
@@ -49,7 +49,7 @@ impl Registry {
                 Some(sample) => _ = registry.cipher.open(&[kind], sample.as_bytes()).ok_or(OpenError::WrongKey)?,
                 None => {
                     let body = Some(registry.cipher.seal(&[kind], Vec::new())?.into_bytes());
-                    put(db, &[Document { kind: Kind::KeySample, name: String::new(), body }], 1)?;
+                    put(db, &[RegistryRow { kind: Kind::KeySample, name: String::new(), body }], 1)?;
                 }
             }
             Ok::<_, OpenError>(registry.refresh(db)?)
@@ -90,7 +90,7 @@ impl Store {
     /// Decides on the latest state, with no other change in between on any node, and stores the documents decided on.
     pub(crate) async fn change<T: Send + 'static>(
         &self,
-        decide: impl FnOnce(&Snapshot, &Cipher) -> Result<(T, Vec<Document>), Error> + Send + 'static,
+        decide: impl FnOnce(&Snapshot, &Cipher) -> Result<(T, Vec<RegistryRow>), Error> + Send + 'static,
     ) -> Result<T, Error> {
         self.with(|shared| {
             let registry = &shared.registry;
@@ -109,17 +109,17 @@ impl Store {
 }
 
 pub(crate) fn follow_until_closed(shared: &Shared) {
-    let note = |outcome| shared.pulse.edits.note("follow the other gateways' edits", outcome);
+    let note = |outcome| shared.health.edits.note("follow the other gateways' edits", outcome);
     note(Ok(()));
-    while shared.pulse.sleep(POLL_EVERY) {
+    while shared.health.sleep(POLL_EVERY) {
         note(shared.database.read(|db| shared.registry.refresh(db).map(drop)));
     }
 }
 
-fn put(db: &mut Db, documents: &[Document], revision: i64) -> Result<(), Error> {
+fn put(db: &mut Db, documents: &[RegistryRow], revision: i64) -> Result<(), Error> {
     let sql = "INSERT INTO documents VALUES (?1, ?2, ?3, ?4)
                ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body, revision = excluded.revision";
-    let rows = documents.iter().map(|Document { kind, name, body }| {
+    let rows = documents.iter().map(|RegistryRow { kind, name, body }| {
         [kind.as_str().into(), name.into(), body.as_ref().into(), revision.into()]
     });
     db.each(sql, rows).map(drop)

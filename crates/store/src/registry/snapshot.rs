@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
-use toolgate_engine::Key;
-use toolgate_engine::definitions::Definitions;
+use toolgate_model::Key;
+use toolgate_model::definitions::Definitions;
 use toolgate_wire::Error;
 
 use super::definitions;
@@ -48,14 +48,14 @@ impl Kind {
     }
 }
 
-pub(crate) struct Document {
+pub(crate) struct RegistryRow {
     pub kind: Kind,
     pub name: String,
     /// `None` deletes it.
     pub body: Option<Vec<u8>>,
 }
 
-impl Document {
+impl RegistryRow {
     pub fn new(kind: Kind, name: &str, value: Option<&impl Serialize>) -> Result<Self, Error> {
         Ok(Self { kind, name: name.to_owned(), body: value.map(serde_json::to_vec).transpose().map_err(damaged)? })
     }

@@ -4,7 +4,7 @@ use std::array;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_engine::{Attempt, Run, Status};
+use toolgate_model::{Attempt, Run, Status};
 
 use crate::digest::customer_label;
 use crate::log::Series;

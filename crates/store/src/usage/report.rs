@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Deserializer, Serialize};
-use toolgate_engine::Status;
+use toolgate_model::Status;
 use toolgate_wire::{Error, Reason};
 
 use super::counts::{COLUMNS, Counts};

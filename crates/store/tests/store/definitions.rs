@@ -1,6 +1,6 @@
 use futures_util::future::join_all;
 use serde_json::json;
-use toolgate_engine::definitions::Definitions;
+use toolgate_model::definitions::Definitions;
 use toolgate_store::Store;
 use toolgate_wire::Reason;
 

@@ -2,7 +2,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-use toolgate_engine::Run;
+use toolgate_model::Run;
 use toolgate_store::RunFilter;
 use toolgate_wire::Reason;
 

@@ -1,7 +1,7 @@
 use serde_json::json;
-use toolgate_engine::{Journal, Run, Status};
-use toolgate_store::{CONTENT_NOT_RECORDED, LogSettings};
-use toolgate_wire::Reason;
+use toolgate_model::{Journal, Run, Status};
+use toolgate_store::LogSettings;
+use toolgate_wire::{Reason, WarningReason};
 
 use crate::support::*;
 
@@ -123,7 +123,7 @@ async fn content_can_be_left_out(site: Site) {
     let stored = store.run(&saved.id).await.unwrap().unwrap();
     assert!(site.holds("schema_violation") && !site.holds("canary"));
     assert_eq!(stored.tool_calls[0].target_url.as_deref(), Some("https://shop.test/s"));
-    assert_eq!(stored.warnings.last().unwrap().reason, CONTENT_NOT_RECORDED);
+    assert_eq!(stored.warnings.last().unwrap().reason, WarningReason::ContentNotRecorded);
 }
 
 async fn a_failing_database_refuses_new_runs_and_loses_none(site: Site) {

@@ -21,13 +21,13 @@ macro_rules! on_both {
 }
 
 mod budgets;
-mod chapters;
 mod definitions;
 mod keys;
 mod lists;
 mod log;
 mod nodes;
 mod opening;
+mod segments;
 mod support;
 mod transfer;
 mod usage;

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 use secrecy::ExposeSecret;
 use serde_json::json;
-use toolgate_engine::{Journal, Status};
+use toolgate_model::{Journal, Status};
 use toolgate_store::{Options, Store};
 use toolgate_testkit::Postgres;
 

@@ -2,7 +2,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
-use toolgate_engine::Status;
+use toolgate_model::Status;
 use toolgate_store::{Claim, OpenError, Store};
 use toolgate_testkit::Postgres;
 

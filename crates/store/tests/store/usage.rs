@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
-use toolgate_engine::{Run, Status};
+use toolgate_model::{Run, Status};
 
 use crate::lists::varied_runs;
 use crate::support::*;

@@ -6,27 +6,32 @@ use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
 /// Each crate, with all of ours that it may use. A crate comes after those.
-const OURS: [(&str, &[&str]); 9] = [
+const OURS: [(&str, &[&str]); 14] = [
     ("wire", &[]),
     ("egress", &[]),
     ("files", &[]),
-    ("engine", &["wire", "egress", "files"]),
-    ("store", &["wire", "engine"]),
-    ("console", &["wire", "egress", "engine", "store"]),
-    ("toolgate", &["wire", "egress", "files", "engine", "store", "console"]),
+    ("model", &["wire", "egress"]),
+    ("providers", &["wire", "egress", "model"]),
+    ("tools", &["wire", "egress", "files", "model"]),
+    ("engine", &["wire", "egress", "files", "model", "providers", "tools"]),
+    ("store", &["wire", "model"]),
+    ("console", &["wire", "egress", "model", "store"]),
+    ("server", &["wire", "egress", "files", "model", "providers", "tools", "engine", "store", "console"]),
+    ("cli", &["wire", "egress", "files", "model", "engine", "store", "server"]),
+    ("toolgate", &["cli"]),
     ("testkit", &[]),
-    ("bench", &["files", "engine", "store", "testkit"]),
+    ("bench", &["files", "model", "store", "testkit"]),
 ];
 const NOT_SHIPPED: [&str; 2] = ["testkit", "bench"];
 
 /// Libraries that make up a job, with the shipped crates whose job that is.
 const JOBS: [(&[&str], &[&str]); 7] = [
-    (&["tokio", "tokio-util"], &["egress", "engine", "store", "toolgate"]),
-    (&["jiff", "rand"], &["egress", "engine", "store", "console", "toolgate"]),
-    (&["http"], &["egress", "engine", "console", "toolgate"]),
-    (&["hyper", "hyper-util", "h2", "socket2"], &["egress", "toolgate"]),
+    (&["tokio", "tokio-util"], &["egress", "providers", "tools", "engine", "store", "server", "cli"]),
+    (&["jiff", "rand"], &["egress", "model", "providers", "tools", "engine", "store", "console", "server", "cli"]),
+    (&["http"], &["egress", "model", "providers", "tools", "engine", "console", "server", "cli"]),
+    (&["hyper", "hyper-util", "h2", "socket2"], &["egress", "server"]),
     (&["tokio-rustls"], &["egress"]),
-    (&["axum"], &["console", "toolgate"]),
+    (&["axum"], &["console", "server", "cli"]),
     (&["rusqlite", "tokio-postgres"], &["store"]),
 ];
 
@@ -34,7 +39,7 @@ const JOBS: [(&[&str], &[&str]); 7] = [
 const DIALLING: [&str; 7] =
     ["connect", "connect_timeout", "connect_addr", "send_to", "sendto", "lookup_host", "to_socket_addrs"];
 /// Outside `egress`, the store reaches its own database, and the server looks up the address that it listens on.
-const MAY_ALSO: [(&str, &str); 2] = [("store/src/db", "connect"), ("toolgate/src", "lookup_host")];
+const MAY_ALSO: [(&str, &str); 2] = [("store/src/db", "connect"), ("cli/src", "lookup_host")];
 /// With one of these a crate could dial without naming any of the above.
 const CLIENTS: [&str; 8] = ["reqwest", "ureq", "tonic", "curl", "isahc", "attohttpc", "minreq", "tungstenite"];
 

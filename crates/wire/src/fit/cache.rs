@@ -2,7 +2,7 @@
 
 use super::{Fitted, Piece, PieceKind};
 use crate::catalog::CacheStyle;
-use crate::{CacheMark, Caching, Warnings};
+use crate::{CacheMark, Caching, WarningReason, Warnings};
 
 /// Counted over tools, system prompt and messages together.
 const MAX_MARKS: usize = 4;
@@ -28,13 +28,16 @@ pub(super) fn place_marks(fitted: &mut Fitted<'_>, caching: Caching, warnings: &
             room -= 1;
         } else {
             **mark = None;
-            warnings.add("cache_mark_dropped", format!("{} cannot take every cache mark.", fitted.model.id));
+            warnings.add(WarningReason::CacheMarkDropped, format!("{} cannot take every cache mark.", fitted.model.id));
         }
     }
     let after_short = marks.iter_mut().map(|(_, mark)| mark).skip_while(|mark| ***mark != Some(CacheMark::FiveMinutes));
     for mark in after_short.filter(|mark| ***mark == Some(CacheMark::OneHour)) {
         **mark = Some(CacheMark::FiveMinutes);
-        warnings.add("parameter_adjusted", "A one-hour cache mark cannot follow a five-minute one, and was shortened.");
+        warnings.add(
+            WarningReason::ParameterAdjusted,
+            "A one-hour cache mark cannot follow a five-minute one, and was shortened.",
+        );
     }
     if caching == Caching::Off || !marks.is_empty() || fitted.tools.is_empty() {
         return;

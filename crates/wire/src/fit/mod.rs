@@ -28,7 +28,8 @@ use crate::json::{Json, Text};
 use crate::reply::Restore;
 use crate::schema::{self, Adapted, Load};
 use crate::{
-    CacheMark, Error, Extra, Extras, HostedTool, Instruction, Message, Prompt, Reason, Tool, ToolUse, Warnings,
+    CacheMark, Error, Extra, Extras, HostedTool, Instruction, Message, Prompt, Reason, Tool, ToolUse, WarningReason,
+    Warnings,
 };
 
 /// How one attempt at a turn is asked for.
@@ -130,7 +131,7 @@ pub(crate) fn fit<'a>(
     }
     for constraint in lost {
         let message = format!("{} cannot enforce {constraint} of `responseSchema`; the gateway checks it.", model.id);
-        warnings.add("schema_constraint_lost", message);
+        warnings.add(WarningReason::SchemaConstraintLost, message);
     }
 
     let mut fitted = Fitted {
@@ -211,11 +212,12 @@ fn declare(
         }
         for constraint in &schema.lost {
             let message = format!("{} does not get {constraint} of the tool `{}`.", model.id, tool.name);
-            warnings.add("schema_constraint_lost", message);
+            warnings.add(WarningReason::SchemaConstraintLost, message);
         }
         let strict = schema.strict && enforced.admit_tool(schema.load, &model.quirks.schemas);
         if tool.strict && !strict {
-            warnings.add("parameter_dropped", format!("{} cannot hold `{}` to `strict`.", model.id, tool.name));
+            warnings
+                .add(WarningReason::ParameterDropped, format!("{} cannot hold `{}` to `strict`.", model.id, tool.name));
         }
         let description = tool.description.clone().filter(|description| !description.is_blank());
         declared.push(FittedTool { name: names.on_wire(&tool.name), description, schema, strict, cache: tool.cache });

@@ -3,7 +3,7 @@
 use crate::json::writer::Encode;
 use crate::json::{Json, Text, TextBuf};
 use crate::schema::Adapted;
-use crate::{CacheMark, Call, Document, Source, ToolResult, Warnings};
+use crate::{CacheMark, Call, Document, Source, ToolResult, WarningReason, Warnings};
 
 pub(crate) struct Piece {
     pub kind: PieceKind,
@@ -132,7 +132,7 @@ impl FittedCall {
         let arguments = arguments.unwrap_or_else(|| {
             let message =
                 format!("The arguments of the call `{}` are not a JSON object, and were sent inside one.", call.id);
-            warnings.add("arguments_malformed", message);
+            warnings.add(WarningReason::ArgumentsMalformed, message);
             Json::object(|wrapper| _ = wrapper.field("malformed_arguments", &call.arguments))
         });
         Self { id, name, arguments_text: arguments.stringify(), arguments }

@@ -3,7 +3,7 @@
 use super::{Fitted, PieceKind, Role, Turn};
 use crate::catalog::{Model, SamplingRule, ThinkingStyle};
 use crate::json::Text;
-use crate::{Effort, Error, Prompt, Reason, Settings, Warnings};
+use crate::{Effort, Error, Prompt, Reason, Settings, WarningReason, Warnings};
 
 /// The limit for a provider that needs one, when neither the caller nor the catalog has any.
 const FALLBACK_MAX_TOKENS: u32 = 8192;
@@ -81,8 +81,10 @@ impl Thinking {
             }
             (false, true) => return Ok(Self::Default),
         };
-        warnings
-            .add("reasoning_disabled", format!("{} cannot reason {obstacle}, so it did not in this turn.", model.id));
+        warnings.add(
+            WarningReason::ReasoningDisabled,
+            format!("{} cannot reason {obstacle}, so it did not in this turn.", model.id),
+        );
         Ok(off)
     }
 
@@ -167,7 +169,10 @@ impl Sampling {
         let max_tokens = asked.max_tokens.map(|wanted| {
             let allowed = wanted.min(model.limits.output_tokens.unwrap_or(u32::MAX)).max(quirks.min_output_tokens);
             if allowed != wanted {
-                warnings.add("parameter_adjusted", format!("`maxTokens` became {allowed}, the limit of {}.", model.id));
+                warnings.add(
+                    WarningReason::ParameterAdjusted,
+                    format!("`maxTokens` became {allowed}, the limit of {}.", model.id),
+                );
             }
             allowed
         });
@@ -189,5 +194,5 @@ fn limit(asked: Option<u32>, model: &Model) -> u32 {
 }
 
 fn left_out(warnings: &mut Warnings, model: &Model, name: &str, why: impl std::fmt::Display) {
-    warnings.add("parameter_dropped", format!("`{name}` was left out: {} {why}.", model.id));
+    warnings.add(WarningReason::ParameterDropped, format!("`{name}` was left out: {} {why}.", model.id));
 }

@@ -9,7 +9,7 @@ use super::names::Names;
 use super::{File, FittedCall, FittedResult, Pairing, Piece, PieceKind};
 use crate::catalog::{AfterResults, HistoryQuirks, Model};
 use crate::json::Text;
-use crate::{CacheMark, Document, Message, Part, Prompt, State, ToolResult, Warnings};
+use crate::{CacheMark, Document, Message, Part, Prompt, State, ToolResult, WarningReason, Warnings};
 
 // What the gateway says where a provider needs a turn and the conversation has none.
 const BLANK_USER: &str = "(empty message)";
@@ -79,7 +79,10 @@ pub(super) fn arrange(
     builder.end_model_turn();
     builder.fill_blank_user();
     if calls_as_text && !pairing.0.is_empty() {
-        warnings.add("tool_history_as_text", format!("{} got the earlier tool calls and results as text.", model.id));
+        warnings.add(
+            WarningReason::ToolHistoryAsText,
+            format!("{} got the earlier tool calls and results as text.", model.id),
+        );
     }
     (turns, taken_ids)
 }
@@ -115,7 +118,7 @@ fn own_state<'a>(message: &'a Message, model: &Model, warnings: &mut Warnings) -
     let has_thoughts = matches!(&message.part, Part::Reasoning(text) if !text.is_blank());
     if own.is_none() && (has_state || has_thoughts) {
         let note = format!("Reasoning or other state that {} did not issue was left out of its history.", model.id);
-        warnings.add("reasoning_dropped", note);
+        warnings.add(WarningReason::ReasoningDropped, note);
     }
     own
 }

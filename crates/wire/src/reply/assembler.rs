@@ -9,7 +9,7 @@ use super::{ModelTurn, Restore, failure};
 use crate::fit::scramble;
 use crate::json::{Json, Text, TextBuf};
 use crate::schema::Adapted;
-use crate::{Call, Error, FinishReason, Message, Part, Resume, State, Usage, Warnings};
+use crate::{Call, Error, FinishReason, Message, Part, Resume, State, Usage, WarningReason, Warnings};
 
 /// A piece of a turn that is still being written.
 #[derive(Clone, Debug, PartialEq)]
@@ -139,7 +139,7 @@ impl Assembler {
     /// The model produced something, such as a picture, that no message can hold.
     pub fn unshown(&mut self, kind: &str) {
         let message = format!("The reply has a part of the kind `{kind:.64}`, which the gateway cannot show.");
-        self.warnings.add("output_not_shown", message);
+        self.warnings.add(WarningReason::OutputNotShown, message);
     }
 
     /// The content part that came last, or a new one. For dialects that do not delimit their parts.
@@ -328,13 +328,13 @@ impl Assembler {
         };
         if suspect {
             let message = format!("The turn was cut off, so its unfinished call to `{}` was left out.", call.name);
-            self.warnings.add("tool_call_truncated", message);
+            self.warnings.add(WarningReason::ToolCallTruncated, message);
             self.lost_a_call = true;
             return None;
         }
         if !parsed.as_ref().is_some_and(Json::is_object) {
             let message = format!("The model wrote arguments for `{}` that are not a JSON object.", call.name);
-            self.warnings.add("arguments_malformed", message);
+            self.warnings.add(WarningReason::ArgumentsMalformed, message);
         }
         let arguments = match (parsed, reshaping) {
             (Some(parsed), Some(schema)) => schema.to_caller(&parsed).stringify(),

@@ -15,11 +15,11 @@ const EXPECTED_ENTRIES: usize = 4096;
 /// What an entry costs beside its texts.
 const ENTRY_BYTES: usize = 512;
 
-static CACHE: LazyLock<Cache<Key, Outcome, Bytes>> =
+static CACHE: LazyLock<Cache<Key, Cached, Bytes>> =
     LazyLock::new(|| Cache::with_weighter(EXPECTED_ENTRIES, CAPACITY_BYTES, Bytes));
 
 /// A refusal is kept too, since it can cost the most to reach.
-type Outcome = Result<Option<Arc<Adapted>>, SchemaError>;
+type Cached = Result<Option<Arc<Adapted>>, SchemaError>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Purpose {
@@ -33,7 +33,7 @@ pub(super) fn adapted(
     purpose: Purpose,
     rules: &SchemaRules,
     adapt: impl FnOnce(&Json) -> Result<Option<Adapted>, SchemaError>,
-) -> Outcome {
+) -> Cached {
     if schema.as_str().len() > MAX_BYTES {
         return Err(SchemaError::TooLarge);
     }
@@ -74,8 +74,8 @@ impl Equivalent<Key> for Wanted<'_> {
 #[derive(Clone)]
 struct Bytes;
 
-impl Weighter<Key, Outcome> for Bytes {
-    fn weight(&self, key: &Key, outcome: &Outcome) -> u64 {
+impl Weighter<Key, Cached> for Bytes {
+    fn weight(&self, key: &Key, outcome: &Cached) -> u64 {
         let kept = outcome.iter().flatten().map(|adapted| {
             adapted.json.as_str().len() + adapted.lost.iter().map(String::len).sum::<usize>() + adapted.renames.bytes()
         });

@@ -1,4 +1,4 @@
-//! rmcp's way out: it hands each message to the errand that it belongs to.
+//! rmcp's way out: it hands each message to the exchange that it belongs to.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -13,19 +13,19 @@ use rmcp::model::{
 };
 use rmcp::transport::streamable_http_client::{StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse};
 use sse_stream::Sse;
+use toolgate_model::Variables;
 use toolgate_wire::json::{Json, writer};
 
-use super::errand::{Endpoint, SESSION_ID};
-use super::{Errand, Fault};
-use crate::Variables;
+use super::exchange::{Endpoint, SESSION_ID};
+use super::{Fault, McpExchange};
 
-/// The errand that carries the messages which rmcp makes itself: the handshake, and cancellations.
-pub(super) type Bearer = Arc<Mutex<Weak<Errand>>>;
+/// The exchange that carries the messages which rmcp makes itself: the handshake, and cancellations.
+pub(super) type Bearer = Arc<Mutex<Weak<McpExchange>>>;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Error = StreamableHttpError<Undelivered>;
 
-/// The cause stays with the errand, since it may quote a secret.
+/// The cause stays with the exchange, since it may quote a secret.
 #[derive(Debug, thiserror::Error)]
 #[error("the message was not delivered")]
 pub(super) struct Undelivered;
@@ -38,7 +38,7 @@ pub(super) struct Adapter {
 }
 
 impl Adapter {
-    pub fn new(bearer: Bearer, opener: &Errand) -> Self {
+    pub fn new(bearer: Bearer, opener: &McpExchange) -> Self {
         Self { bearer, without_token: Arc::new(opener.endpoint_without_token()) }
     }
 }
@@ -55,12 +55,13 @@ impl StreamableHttpClient for Adapter {
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
         let own = match &message {
-            JsonRpcMessage::Request(request) => request.request.extensions().get::<Weak<Errand>>(),
+            JsonRpcMessage::Request(request) => request.request.extensions().get::<Weak<McpExchange>>(),
             _ => None,
         };
-        let errand = own.map_or_else(|| self.bearer.lock().upgrade(), Weak::upgrade);
-        let errand = errand.ok_or(Error::Client(Undelivered))?;
-        let delivered = errand.until_ended(deliver(&errand, &message, with_session(headers, session.as_deref()))).await;
+        let exchange = own.map_or_else(|| self.bearer.lock().upgrade(), Weak::upgrade);
+        let exchange = exchange.ok_or(Error::Client(Undelivered))?;
+        let delivered =
+            exchange.until_ended(deliver(&exchange, &message, with_session(headers, session.as_deref()))).await;
         delivered.ok_or(Error::Client(Undelivered))
     }
 
@@ -95,18 +96,18 @@ fn with_session(headers: Headers, session: Option<&str>) -> HeaderMap {
 }
 
 async fn deliver(
-    errand: &Errand,
+    exchange: &McpExchange,
     message: &ClientJsonRpcMessage,
     headers: HeaderMap,
 ) -> Result<StreamableHttpPostResponse, Fault> {
     let mut body = serde_json::to_vec(message)?;
     let JsonRpcMessage::Request(JsonRpcRequest { id, request, .. }) = message else {
-        return errand.post(&headers, body).await.map(|_| StreamableHttpPostResponse::Accepted);
+        return exchange.post(&headers, body).await.map(|_| StreamableHttpPostResponse::Accepted);
     };
     if matches!(request, ClientRequest::CallToolRequest(_)) {
-        body = with_arguments(&body, errand.place())?;
+        body = with_arguments(&body, exchange.place())?;
     }
-    let answer = errand.ask(id, headers, body).await;
+    let answer = exchange.ask(id, headers, body).await;
     if matches!(request, ClientRequest::DiscoverRequest(_)) && is_from_older_server(&answer) {
         let unknown = ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "server/discover", None);
         return Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::error(unknown, Some(id.clone())), None));

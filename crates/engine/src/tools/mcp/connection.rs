@@ -17,12 +17,12 @@ use tokio::time::timeout;
 use toolgate_egress::BodyError;
 
 use super::adapter::{Adapter, Bearer};
-use super::{Errand, Fault};
+use super::{Fault, McpExchange};
 
 const MAX_PAGES: usize = 100;
 const MAX_CALLS_AT_ONCE: usize = 4096;
 /// How long a server has to take the news that a call was given up.
-const CANCEL_PATIENCE: Duration = Duration::from_millis(250);
+const CANCEL_TIMEOUT: Duration = Duration::from_millis(250);
 
 type Client = RunningService<RoleClient, ClientConfig>;
 
@@ -34,37 +34,41 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub async fn request(&self, errand: &Arc<Errand>, mut request: ClientRequest) -> Result<ServerResult, Fault> {
-        let client = self.client(errand).await?;
+    pub async fn request(
+        &self,
+        exchange: &Arc<McpExchange>,
+        mut request: ClientRequest,
+    ) -> Result<ServerResult, Fault> {
+        let client = self.client(exchange).await?;
         let failed = |error| match error {
             ServiceError::McpError(error) => Fault::Refused(error),
-            other => errand.fault_or(other),
+            other => exchange.fault_or(other),
         };
-        request.extensions_mut().insert(Arc::downgrade(errand));
-        let sent = errand.in_time(client.send_cancellable_request(request, PeerRequestOptions::no_options()));
+        request.extensions_mut().insert(Arc::downgrade(exchange));
+        let sent = exchange.in_time(client.send_cancellable_request(request, PeerRequestOptions::no_options()));
         let mut pending = sent.await?.map_err(failed)?;
-        match errand.in_time(&mut pending.rx).await {
+        match exchange.in_time(&mut pending.rx).await {
             Ok(answer) => answer.unwrap_or(Err(ServiceError::TransportClosed)).map_err(failed),
             Err(late) => {
-                *self.bearer.lock() = Arc::downgrade(errand);
-                _ = timeout(CANCEL_PATIENCE, pending.cancel(None)).await;
+                *self.bearer.lock() = Arc::downgrade(exchange);
+                _ = timeout(CANCEL_TIMEOUT, pending.cancel(None)).await;
                 Err(late)
             }
         }
     }
 
     /// All the server's tools, each once. A server that repeats a cursor has nothing more to say.
-    pub async fn tools(&self, errand: &Arc<Errand>) -> Result<Vec<Tool>, Fault> {
+    pub async fn tools(&self, exchange: &Arc<McpExchange>) -> Result<Vec<Tool>, Fault> {
         let (mut tools, mut names, mut cursors) = (Vec::new(), HashSet::new(), HashSet::new());
         let (mut cursor, mut bytes) = (None, 0);
         for _ in 0..MAX_PAGES {
             let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-            let ServerResult::ListToolsResult(page) = self.request(errand, request.into()).await? else {
+            let ServerResult::ListToolsResult(page) = self.request(exchange, request.into()).await? else {
                 return Err(Fault::Unreadable("its list of tools is malformed".into()));
             };
-            bytes += errand.take_report().result.map_or(0, |page| page.as_str().len());
-            if bytes > errand.max_bytes {
-                return Err(BodyError::TooLarge { limit: errand.max_bytes }.into());
+            bytes += exchange.take_report().result.map_or(0, |page| page.as_str().len());
+            if bytes > exchange.max_bytes {
+                return Err(BodyError::TooLarge { limit: exchange.max_bytes }.into());
             }
             tools.extend(page.tools.into_iter().filter(|tool| names.insert(tool.name.clone())));
             cursor = page.next_cursor.filter(|next| !next.is_empty() && cursors.insert(next.clone()));
@@ -76,31 +80,31 @@ impl Connection {
     }
 
     /// rmcp repeats arguments in `Mcp-Param-*` headers only for tools that it has seen listed.
-    pub async fn learn_schemas(&self, errand: &Arc<Errand>) -> Result<(), Fault> {
-        if self.client(errand).await?.peer_info().is_some_and(|server| server.protocol_version.has_initialize()) {
+    pub async fn learn_schemas(&self, exchange: &Arc<McpExchange>) -> Result<(), Fault> {
+        if self.client(exchange).await?.peer_info().is_some_and(|server| server.protocol_version.has_initialize()) {
             return Ok(());
         }
-        let learn = async || self.tools(errand).await.map(drop);
-        errand.in_time(self.schemas_learnt.get_or_try_init(learn)).await?.copied()
+        let learn = async || self.tools(exchange).await.map(drop);
+        exchange.in_time(self.schemas_learnt.get_or_try_init(learn)).await?.copied()
     }
 
-    async fn client(&self, errand: &Arc<Errand>) -> Result<&Client, Fault> {
-        errand.in_time(self.client.get_or_try_init(|| self.open(errand))).await?
+    async fn client(&self, exchange: &Arc<McpExchange>) -> Result<&Client, Fault> {
+        exchange.in_time(self.client.get_or_try_init(|| self.open(exchange))).await?
     }
 
-    async fn open(&self, errand: &Arc<Errand>) -> Result<Client, Fault> {
-        *self.bearer.lock() = Arc::downgrade(errand);
+    async fn open(&self, exchange: &Arc<McpExchange>) -> Result<Client, Fault> {
+        *self.bearer.lock() = Arc::downgrade(exchange);
         // The URL may hold secrets, so rmcp is not told it.
         let mut config = StreamableHttpClientTransportConfig::default();
         config.max_concurrent_requests = MAX_CALLS_AT_ONCE;
         config.reinit_on_expired_session = false;
-        let transport = StreamableHttpClientTransport::with_client(Adapter::new(self.bearer.clone(), errand), config);
+        let transport = StreamableHttpClientTransport::with_client(Adapter::new(self.bearer.clone(), exchange), config);
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],
             legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
         };
         let name = Implementation::new("toolgate", env!("CARGO_PKG_VERSION"));
         let client = ClientConfig::new(ClientCapabilities::default(), name).serve_with_lifecycle(transport, lifecycle);
-        client.await.map_err(|error| errand.fault_or(error))
+        client.await.map_err(|error| exchange.fault_or(error))
     }
 }

@@ -3,13 +3,13 @@
 use rmcp::model::{ContentBlock, EmbeddedResource, ResourceContents, ServerResult};
 use serde::Deserialize;
 use serde_json::Value;
+use toolgate_model::Limits;
 use toolgate_wire::json::Json;
-use toolgate_wire::{Document, Processing, Source};
+use toolgate_wire::{Document, Failure, FailureReason, Processing, Source};
 
 use super::Fault;
-use crate::Limits;
+use crate::tools::CallOutcome;
 use crate::tools::external::{MAX_QUOTED_BYTES, too_large};
-use crate::tools::{Outcome, failure};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -20,10 +20,10 @@ struct Written {
 }
 
 /// `written` is `answer` as the server wrote it, with every digit of its numbers and any block that rmcp does not know.
-pub(super) fn outcome(answer: ServerResult, written: Option<Json>, limits: &Limits) -> Result<Outcome, Fault> {
+pub(super) fn outcome(answer: ServerResult, written: Option<Json>, limits: &Limits) -> Result<CallOutcome, Fault> {
     if matches!(answer, ServerResult::InputRequiredResult(_) | ServerResult::CreateTaskResult(_)) {
         let message = "The tool did not finish: its server wants a dialogue, which the gateway cannot hold.";
-        return Ok(Outcome::failed(502, "input_required", message));
+        return Ok(CallOutcome::failed(502, FailureReason::InputRequired, message));
     }
     let result = written.map(|written| written.parse::<Written>()).transpose()?;
     let result = result.filter(|result| result.content.is_some() || result.structured_content.is_some());
@@ -65,9 +65,9 @@ pub(super) fn outcome(answer: ServerResult, written: Option<Json>, limits: &Limi
     });
     let failure = (result.is_error == Some(true)).then(|| {
         let is_brief = (1..=MAX_QUOTED_BYTES).contains(&content.trim().len());
-        failure(502, "tool_error", if is_brief { &content } else { "The tool reported an error." })
+        Failure::new(502, FailureReason::ToolError, if is_brief { &content } else { "The tool reported an error." })
     });
-    Ok(Outcome { content, documents: documents.collect(), failure, ..Outcome::default() })
+    Ok(CallOutcome { content, documents: documents.collect(), failure, ..CallOutcome::default() })
 }
 
 /// Servers are told to repeat structured content as text. SDKs wrap a value that is no object as `{"result": …}`.

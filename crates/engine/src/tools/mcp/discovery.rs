@@ -1,7 +1,6 @@
 //! Asks an MCP server for its tools, and writes a definition for each.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 
 use rmcp::model::Tool;
 use schemars::JsonSchema;
@@ -9,14 +8,14 @@ use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::Instant;
+use toolgate_model::definitions::{Definitions, SecretMap, ToolDefinition, ToolType, fits_name};
+use toolgate_model::{Caller, Mask};
 use toolgate_wire::json::null_as_default;
-use toolgate_wire::{Error, Reason};
+use toolgate_wire::{Error, FailureReason, Reason};
 
-use super::{Connection, Errand, ToolRequest};
-use crate::definitions::{Definitions, SecretMap, ToolDefinition, ToolType, fits_name};
-use crate::mask::Mask;
-use crate::tools::Outcome;
-use crate::{Caller, Engine};
+use super::{Connection, McpExchange, ToolRequest};
+use crate::Engine;
+use crate::tools::CallOutcome;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -71,8 +70,8 @@ impl Engine {
         let request = ToolRequest::to_server(self, caller, &server, &definitions.origins);
         let request = request.map_err(|failure| unlisted(failure.into(), &mask))?;
         let deadline = Instant::now() + request.timeout;
-        let (errand, _end) = Errand::begin(self, request, deadline);
-        let tools = Connection::default().tools(&errand).await;
+        let (exchange, _end) = McpExchange::begin(self, request, deadline);
+        let tools = Connection::default().tools(&exchange).await;
         let mut tools = tools.map_err(|fault| unlisted(fault.outcome(false, &mask), &mask))?;
 
         if let Some(only) = only {
@@ -110,27 +109,11 @@ fn definition(server: &ToolDefinition, prefix: &str, tool: Tool, mask: &Mask) ->
     })
 }
 
-fn unlisted(outcome: Outcome, mask: &Mask) -> Error {
-    let Outcome { content, failure, .. } = outcome.masked(mask);
-    let (reason, cause) =
-        failure.map(|failure| (failure.reason.unwrap_or_default(), failure.message)).unwrap_or_default();
+fn unlisted(outcome: CallOutcome, mask: &Mask) -> Error {
+    let CallOutcome { content, failure, .. } = outcome.masked(mask);
+    let (reason, cause) = failure.map(|failure| (failure.reason, failure.message)).unwrap_or_default();
+    let reason = reason.unwrap_or(FailureReason::McpError.into());
     let said = if content == cause { String::new() } else { format!(" It said: {content}") };
-    let kind = if reason == "address_blocked" { Reason::AddressBlocked } else { Reason::ToolFailed };
+    let kind = if reason == FailureReason::AddressBlocked { Reason::AddressBlocked } else { Reason::ToolFailed };
     Error::new(kind, format!("The MCP server's tools could not be listed ({reason}). {cause}{said}"))
-}
-
-impl Definitions {
-    /// Stores a discovered tool. An earlier import of it is refreshed; any other tool of its name is a conflict.
-    pub fn import_tool(&mut self, mut tool: ToolDefinition) -> Result<Arc<ToolDefinition>, Error> {
-        let name = tool.name.clone();
-        if let Some(stored) = self.tools.get(&name) {
-            if stored.tool_type != ToolType::Mcp || stored.web_url != tool.web_url {
-                let message = format!("There is another tool named `{name}` already. Give a `prefix`, or delete it.");
-                return Err(Error::new(Reason::Conflict, message));
-            }
-            tool.timeout_ms = stored.timeout_ms;
-            tool.environment_overrides.clone_from(&stored.environment_overrides);
-        }
-        self.put_tool(tool).map_err(|error| Error { message: format!("The tool `{name}`: {error}"), ..error })
-    }
 }

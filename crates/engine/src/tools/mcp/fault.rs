@@ -7,11 +7,12 @@ use http::StatusCode;
 use rmcp::ErrorData;
 use rmcp::model::ErrorCode;
 use toolgate_egress::{BodyError, SendError};
+use toolgate_model::Mask;
+use toolgate_model::definitions::Method;
+use toolgate_wire::FailureReason;
 
-use crate::definitions::Method;
-use crate::mask::Mask;
+use crate::tools::CallOutcome;
 use crate::tools::external::{MAX_QUOTED_BYTES, lost, refused, too_large, unsent};
-use crate::tools::{INVALID_ARGUMENTS, Outcome};
 
 /// It may quote a secret, so it has no `Debug`.
 pub(super) enum Fault {
@@ -37,28 +38,34 @@ impl Fault {
     }
 
     /// Until the call is `placed`, nothing can have taken effect.
-    pub fn outcome(self, placed: bool, mask: &Mask) -> Outcome {
+    pub fn outcome(self, placed: bool, mask: &Mask) -> CallOutcome {
         let like = if placed { Method::Post } else { Method::Get };
         let lost = |code, reason, message| lost(like, code, reason, message).into();
         match self {
             Self::Send(error) => unsent(like, &error).into(),
             Self::Status(status, said) | Self::SessionExpired(status, said) => refused(status, &said, mask),
             Self::Body(BodyError::TooLarge { limit }) => too_large(limit),
-            Self::Body(broken) => lost(502, "connection_failed", format!("The MCP server was lost: {broken}.")),
-            Self::Timeout(limit) => lost(504, "timeout", format!("The MCP server did not answer within {limit:?}.")),
-            Self::Unreadable(cause) => {
-                lost(502, "response_unreadable", quote(format!("The answer is not valid MCP: {cause}."), mask))
+            Self::Body(broken) => {
+                lost(502, FailureReason::ConnectionFailed, format!("The MCP server was lost: {broken}."))
             }
+            Self::Timeout(limit) => {
+                lost(504, FailureReason::Timeout, format!("The MCP server did not answer within {limit:?}."))
+            }
+            Self::Unreadable(cause) => lost(
+                502,
+                FailureReason::ResponseUnreadable,
+                quote(format!("The answer is not valid MCP: {cause}."), mask),
+            ),
             Self::Refused(ErrorData { code, message, data }) => {
                 let data = data.map(|data| format!(" {data}")).unwrap_or_default();
                 let mut said = format!("The MCP server answered with error {}: {message}{data}", code.0);
                 let redacted = mask.apply(&mut said);
                 let (code, reason) = if placed && code == ErrorCode::INVALID_PARAMS {
-                    (422, INVALID_ARGUMENTS)
+                    (422, FailureReason::InvalidArguments)
                 } else {
-                    (502, "mcp_error")
+                    (502, FailureReason::McpError)
                 };
-                Outcome { redacted, ..Outcome::failed(code, reason, quote(said, mask)) }
+                CallOutcome { redacted, ..CallOutcome::failed(code, reason, quote(said, mask)) }
             }
         }
     }

@@ -1,17 +1,17 @@
 //! Calls a tool on an MCP server, over Streamable HTTP, in whichever generation of the protocol the server speaks.
 //!
 //! ```text
-//! call ─▶ connections ─▶ rmcp (handshake, ids, protocol headers) ─▶ adapter ─▶ errand ─▶ guarded client
+//! call ─▶ connections ─▶ rmcp (handshake, ids, protocol headers) ─▶ adapter ─▶ exchange ─▶ guarded client
 //! ```
 //!
-//! A connection outlives runs, so it holds no callback token. Each call lends it an [`Errand`], which does.
+//! A connection outlives runs, so it holds no callback token. Each call lends it an [`McpExchange`], which does.
 
 mod adapter;
 mod connection;
 mod connections;
 mod content;
 mod discovery;
-mod errand;
+mod exchange;
 mod fault;
 
 use std::sync::Arc;
@@ -20,16 +20,16 @@ use ring::digest::{Context, SHA256};
 use rmcp::model::{CallToolRequest, CallToolRequestParams, ServerResult};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
+use toolgate_model::definitions::ToolDefinition;
 
 use self::connection::Connection;
 pub(crate) use self::connections::Connections;
 use self::connections::Identity;
 pub use self::discovery::Discovery;
-use self::errand::Errand;
+use self::exchange::McpExchange;
 use self::fault::Fault;
 use super::request::PER_CALL_HEADERS;
-use super::{Outcome, ToolRequest};
-use crate::definitions::ToolDefinition;
+use super::{CallOutcome, ToolRequest};
 use crate::session::Scope;
 
 pub(crate) struct McpCall {
@@ -48,38 +48,38 @@ impl McpCall {
         }
     }
 
-    pub(super) async fn place(self, scope: &Scope<'_>) -> Outcome {
+    pub(super) async fn place(self, scope: &Scope<'_>) -> CallOutcome {
         let deadline = scope.clock.deadline.min(Instant::now() + self.request.timeout);
         let mut outcome = self.attempt(scope, deadline).await;
         // The server did not know the session, so it did not run the call.
         if matches!(outcome, (Err(Fault::SessionExpired(..)), _)) {
             outcome = self.attempt(scope, deadline).await;
         }
-        let (answer, errand) = outcome;
-        let (mask, report) = (scope.mask(), errand.take_report());
+        let (answer, exchange) = outcome;
+        let (mask, report) = (scope.mask(), exchange.take_report());
         let outcome = answer.and_then(|answer| content::outcome(answer, report.result, &scope.engine.limits));
         let outcome = outcome.unwrap_or_else(|fault| fault.outcome(report.placed, mask));
-        Outcome { http_status: report.status.map(|status| status.as_u16()), ..outcome }.masked(mask)
+        CallOutcome { http_status: report.status.map(|status| status.as_u16()), ..outcome }.masked(mask)
     }
 
-    async fn attempt(&self, scope: &Scope<'_>, deadline: Instant) -> (Result<ServerResult, Fault>, Arc<Errand>) {
+    async fn attempt(&self, scope: &Scope<'_>, deadline: Instant) -> (Result<ServerResult, Fault>, Arc<McpExchange>) {
         let (connections, identity) = (&scope.engine.mcp, self.identity(scope));
         let connection = connections.get(identity);
-        let (errand, _end) = Errand::begin(scope.engine, self.request.clone(), deadline);
-        let answer = self.ask(&connection, &errand).await;
+        let (exchange, _end) = McpExchange::begin(scope.engine, self.request.clone(), deadline);
+        let answer = self.ask(&connection, &exchange).await;
         if answer.as_ref().is_err_and(Fault::outdates_connection) {
             connections.forget(&identity, &connection);
         }
-        (answer, errand)
+        (answer, exchange)
     }
 
-    async fn ask(&self, connection: &Connection, errand: &Arc<Errand>) -> Result<ServerResult, Fault> {
+    async fn ask(&self, connection: &Connection, exchange: &Arc<McpExchange>) -> Result<ServerResult, Fault> {
         if self.mirrors_arguments {
-            connection.learn_schemas(errand).await?;
+            connection.learn_schemas(exchange).await?;
         }
         let mut call = CallToolRequestParams::new(self.remote_name.clone());
         call.arguments = serde_json::from_slice(&self.request.body).ok();
-        connection.request(errand, CallToolRequest::new(call).into()).await
+        connection.request(exchange, CallToolRequest::new(call).into()).await
     }
 
     /// A server may keep state in a session, so only calls that are alike in all of this may share one.

@@ -10,7 +10,7 @@ use super::blocks::{Block, BlockKind};
 use crate::dialect::state::BlockState;
 use crate::json::{Json, Text, TextBuf};
 use crate::reply::{Assembler, Decoder, PartId, failure, parse};
-use crate::{Error, FinishReason, Resume};
+use crate::{Error, FinishReason, Resume, WarningReason};
 
 #[derive(Deserialize)]
 struct WireMessage {
@@ -106,12 +106,12 @@ enum Open {
 }
 
 #[derive(Default)]
-pub(super) struct Reply {
+pub(super) struct AnthropicDecoder {
     open: BTreeMap<u64, Open>,
     uncached_input: u64,
 }
 
-impl Decoder for Reply {
+impl Decoder for AnthropicDecoder {
     fn whole(&mut self, body: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
         self.message(parse(body)?, turn)
     }
@@ -135,7 +135,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl AnthropicDecoder {
     fn message(&mut self, message: WireMessage, turn: &mut Assembler) -> Result<(), Error> {
         if let Some(usage) = message.usage {
             self.count(usage, turn);
@@ -144,7 +144,7 @@ impl Reply {
         if changes.any(|change| change.kind.is_none_or(|kind| kind == "thinking_dropped")) {
             let note =
                 "The provider left out earlier thinking, because the model, tools or history have changed since.";
-            turn.warnings.add("reasoning_dropped", note);
+            turn.warnings.add(WarningReason::ReasoningDropped, note);
         }
         for block in message.content.unwrap_or_default() {
             self.start(0, block, turn)?;

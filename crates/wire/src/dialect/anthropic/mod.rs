@@ -21,6 +21,6 @@ impl Upstream for Anthropic {
     }
 
     fn decoder(&self, _: &Model) -> Box<dyn Decoder> {
-        Box::<decode::Reply>::default()
+        Box::<decode::AnthropicDecoder>::default()
     }
 }

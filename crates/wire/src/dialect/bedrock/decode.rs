@@ -34,12 +34,12 @@ enum Open {
 }
 
 #[derive(Default)]
-pub(super) struct Reply {
+pub(super) struct BedrockDecoder {
     open: BTreeMap<u64, Open>,
     counted: bool,
 }
 
-impl Decoder for Reply {
+impl Decoder for BedrockDecoder {
     fn whole(&mut self, body: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
         let response: Response = parse(body)?;
         response.usage.into_iter().for_each(|usage| count(usage, turn));
@@ -70,7 +70,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl BedrockDecoder {
     fn block(&mut self, whole: Json, turn: &mut Assembler) -> Result<(), Error> {
         let block: Block = whole.parse().map_err(failure::unreadable)?;
         if let Some(text) = block.text {

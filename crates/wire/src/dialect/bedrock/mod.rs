@@ -20,7 +20,7 @@ impl Upstream for Bedrock {
     }
 
     fn decoder(&self, _: &Model) -> Box<dyn Decoder> {
-        Box::<decode::Reply>::default()
+        Box::<decode::BedrockDecoder>::default()
     }
 
     fn framer(&self) -> Box<dyn Framer> {

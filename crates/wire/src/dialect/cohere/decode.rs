@@ -88,12 +88,12 @@ struct Counts {
 }
 
 #[derive(Default)]
-pub(super) struct Reply {
+pub(super) struct CohereDecoder {
     /// The part that is being written, and its kind if it is not the answer's text.
     run: Option<(Option<Thought>, PartId)>,
 }
 
-impl Decoder for Reply {
+impl Decoder for CohereDecoder {
     fn whole(&mut self, body: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
         let mut body: Body<WireMessage> = parse(body)?;
         if let Some(message) = body.message.take() {
@@ -136,7 +136,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl CohereDecoder {
     fn block(&mut self, block: Block, turn: &mut Assembler) {
         self.write(Some(Thought::Thinking), block.thinking, turn);
         self.write(None, block.text, turn);

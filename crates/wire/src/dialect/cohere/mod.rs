@@ -20,7 +20,7 @@ impl Upstream for Cohere {
     }
 
     fn decoder(&self, _: &Model) -> Box<dyn Decoder> {
-        Box::<decode::Reply>::default()
+        Box::<decode::CohereDecoder>::default()
     }
 }
 

@@ -12,7 +12,7 @@ use crate::dialect::Dialect;
 use crate::json::{Json, Text};
 use crate::{
     CacheMark, Call, Document, Effort, Error, Extra, HostedTool, Message, Part, Reasoning, State, Tool, ToolResult,
-    ToolUse,
+    ToolUse, WarningReason,
 };
 
 /// What becomes of a top-level field that the neutral form has no place for. One with no rule is a hint.
@@ -202,7 +202,7 @@ impl Intake {
 
     pub fn ignored(&mut self, place: &str, name: &str) {
         let message = format!("`{place}.{name:.64}` was left out: the gateway does not carry it.");
-        self.request.warnings.add("parameter_dropped", message);
+        self.request.warnings.add(WarningReason::ParameterDropped, message);
     }
 
     /// Sorts the top-level fields that nothing has read.

@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use crate::dialect::state::BlockState;
 use crate::json::{Json, Text};
 use crate::reply::{Assembler, Decoder, PartId, failure, parse};
-use crate::{Error, FinishReason, Resume};
+use crate::{Error, FinishReason, Resume, WarningReason};
 
 const FILTERS: &[&str] = &[
     "SAFETY",
@@ -91,12 +91,12 @@ struct Run {
 }
 
 #[derive(Default)]
-pub(super) struct Reply {
+pub(super) struct GeminiDecoder {
     run: Option<Run>,
     streamed: bool,
 }
 
-impl Decoder for Reply {
+impl Decoder for GeminiDecoder {
     fn whole(&mut self, body: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
         let response: Response = parse(body)?;
         if response.error.is_some() {
@@ -106,7 +106,7 @@ impl Decoder for Reply {
             count(&usage, turn);
         }
         if let Some(reason) = response.prompt_feedback.and_then(|feedback| feedback.block_reason) {
-            turn.warnings.add("content_filtered", format!("The provider blocked the prompt: `{reason}`."));
+            turn.warnings.add(WarningReason::ContentFiltered, format!("The provider blocked the prompt: `{reason}`."));
             turn.finish(FinishReason::ContentFilter);
         }
         let first = response.candidates.into_iter().flatten().find(|candidate| candidate.index.unwrap_or(0) == 0);
@@ -123,7 +123,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl GeminiDecoder {
     fn part(&mut self, whole: Json, turn: &mut Assembler) -> Result<(), Error> {
         let part: WirePart = whole.parse().map_err(failure::unreadable)?;
         let thought = part.thought == Some(true);
@@ -188,7 +188,7 @@ fn finish(candidate: Candidate, turn: &mut Assembler) -> Result<(), Error> {
         ("CONTINUATION", Some(token)) => turn.pause(Resume::Token(token)),
         ("MAX_TOKENS" | "CONTINUATION", _) => turn.finish(FinishReason::MaxTokens),
         (filter, _) if FILTERS.contains(&filter) => {
-            turn.warnings.add("content_filtered", format!("The provider stopped the answer: `{filter}`."));
+            turn.warnings.add(WarningReason::ContentFiltered, format!("The provider stopped the answer: `{filter}`."));
             turn.finish(FinishReason::ContentFilter);
         }
         (fault, _) => {

@@ -17,6 +17,6 @@ impl Upstream for Gemini {
     }
 
     fn decoder(&self, _: &Model) -> Box<dyn Decoder> {
-        Box::<decode::Reply>::default()
+        Box::<decode::GeminiDecoder>::default()
     }
 }

@@ -44,7 +44,7 @@ struct WireChoice {
 }
 
 #[derive(Default)]
-pub(super) struct Reply {
+pub(super) struct ChatDecoder {
     reasoning_outside_output: bool,
     unlisted_reasoner: Option<String>,
     /// A message or a delta has come, if only an empty one.
@@ -65,7 +65,7 @@ pub(super) struct Reply {
     text: Option<PartId>,
 }
 
-impl Decoder for Reply {
+impl Decoder for ChatDecoder {
     fn whole(&mut self, body: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
         self.chunk(body, false, turn)?;
         self.end(turn)
@@ -80,7 +80,7 @@ impl Decoder for Reply {
     }
 }
 
-impl Reply {
+impl ChatDecoder {
     pub fn new(model: &Model) -> Self {
         Self {
             reasoning_outside_output: model.quirks.chat.reasoning_outside_output,

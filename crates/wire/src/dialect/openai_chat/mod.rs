@@ -28,6 +28,6 @@ impl Upstream for OpenaiChat {
     }
 
     fn decoder(&self, model: &Model) -> Box<dyn Decoder> {
-        Box::new(decode::Reply::new(model))
+        Box::new(decode::ChatDecoder::new(model))
     }
 }

@@ -45,7 +45,7 @@ impl ResponsesClient {
         self.event(kind, out, |this, event| fields(event.spread(&this.place)));
     }
 
-    fn about_response(&mut self, kind: &str, outcome: Outcome<'_>, out: &mut Vec<u8>) {
+    fn about_response(&mut self, kind: &str, outcome: Progress<'_>, out: &mut Vec<u8>) {
         self.event(kind, out, |this, event| {
             let head = Head { run_id: &this.run_id, created: this.created };
             let output = |output: &mut Array<'_>| this.done.iter().for_each(|item| output.item(item));
@@ -58,7 +58,7 @@ impl ResponsesClient {
         &self,
         fields: &mut Object<'_>,
         head: Head<'_>,
-        outcome: Outcome<'_>,
+        outcome: Progress<'_>,
         output: impl FnOnce(&mut Array<'_>),
     ) {
         fields.field("id", ["resp_", digits(head.run_id)].concat()).field("object", "response");
@@ -76,12 +76,12 @@ impl ResponsesClient {
 
 /// How a response stands. It is in progress while it has no ending.
 #[derive(Clone, Copy, Default)]
-struct Outcome<'a> {
+struct Progress<'a> {
     ending: Option<Ending<'a>>,
     error: Option<&'a Error>,
 }
 
-impl Outcome<'_> {
+impl Progress<'_> {
     fn cause(self) -> Option<&'static str> {
         match self.ending.filter(|_| self.error.is_none())?.usage.finish_reason? {
             FinishReason::MaxTokens => Some("max_output_tokens"),
@@ -120,7 +120,7 @@ impl Client for ResponsesClient {
             }
         };
         writer::object(out, |fields| {
-            self.response(fields, head, Outcome { ending: Some(ending), error: None }, output)
+            self.response(fields, head, Progress { ending: Some(ending), error: None }, output)
         });
     }
 
@@ -130,8 +130,8 @@ impl Client for ResponsesClient {
 
     fn start(&mut self, head: Head<'_>, out: &mut Vec<u8>) {
         (self.run_id, self.created) = (head.run_id.to_owned(), head.created);
-        self.about_response("response.created", Outcome::default(), out);
-        self.about_response("response.in_progress", Outcome::default(), out);
+        self.about_response("response.created", Progress::default(), out);
+        self.about_response("response.in_progress", Progress::default(), out);
     }
 
     fn open(&mut self, block: &Block, out: &mut Vec<u8>) {
@@ -201,7 +201,7 @@ impl Client for ResponsesClient {
     }
 
     fn finish(&mut self, ending: Ending<'_>, out: &mut Vec<u8>) {
-        let outcome = Outcome { ending: Some(ending), error: None };
+        let outcome = Progress { ending: Some(ending), error: None };
         self.about_response(&["response.", outcome.status()].concat(), outcome, out);
     }
 
@@ -211,7 +211,7 @@ impl Client for ResponsesClient {
             event.field("code", Serde(error.reason)).field("message", &error.message);
             error_fields(event.field("param", openai::param(error)), error, Some(ending.report));
         });
-        self.about_response("response.failed", Outcome { ending: Some(ending), error: Some(error) }, out);
+        self.about_response("response.failed", Progress { ending: Some(ending), error: Some(error) }, out);
     }
 }
 

@@ -1,0 +1,120 @@
+//! `toolgate runs`.
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+use toolgate_model::Status;
+use toolgate_store::{RunPage, RunSummary};
+
+use crate::client::{Connection, escape, typed};
+use crate::terminal::{self, Format, or_dash, table};
+use crate::{Fatal, report};
+
+#[derive(Args)]
+pub struct Runs {
+    /// Show this run in full, or the newest that passes the filters for `last`
+    id: Option<String>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    gateway: Connection,
+}
+
+#[derive(Args, Serialize)]
+#[command(next_help_heading = "Filters")]
+#[serde(rename_all = "camelCase")]
+struct Filter {
+    /// Pending, Succeeded, Degraded, Failed, Cancelled or Interrupted
+    #[arg(long, value_parser = status)]
+    status: Option<Status>,
+    /// Runs of this flow
+    #[arg(long)]
+    flow: Option<String>,
+    /// Runs whose last turn this model took
+    #[arg(long)]
+    model: Option<String>,
+    /// Runs in this environment
+    #[arg(short, long)]
+    environment: Option<String>,
+    /// Runs with this tag
+    #[arg(long)]
+    tag: Option<String>,
+    /// Runs for this customer
+    #[arg(long)]
+    customer_id: Option<String>,
+    /// Runs that called this tool
+    #[arg(long)]
+    tool: Option<String>,
+    /// Runs with a call whose host was decided this way
+    #[arg(long, value_parser = ["toolDefinition", "environmentBinding", "callerSupplied"])]
+    origin_source: Option<String>,
+    /// Runs that started at or after this date or RFC 3339 time
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+    /// Runs that started before this date or time
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+    /// The most runs to list, up to 1000
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    limit: u32,
+    /// Go on from where an earlier list ended
+    #[arg(long)]
+    cursor: Option<String>,
+}
+
+impl Runs {
+    pub async fn run(self) -> Result<(), Fatal> {
+        let client = self.gateway.client()?;
+        let list = format!("/runs?{}", self.filter.query());
+        let id = match self.id {
+            Some(id) if id == "last" => {
+                let page: RunPage = typed(&client.get(&list).await?)?;
+                page.data.into_iter().next().ok_or("there is no such run yet")?.id
+            }
+            Some(id) => id,
+            None => {
+                let reply = client.get(&list).await?;
+                let page: RunPage = typed(&reply)?;
+                let headings = ["ID", "STARTED", "STATUS", "FLOW", "MODEL", "CALLS", "MS", "COST"];
+                self.format.show(&reply, || table(headings, page.data.iter().map(row)))?;
+                if let Some(cursor) = page.next_cursor.filter(|_| !self.format.json) {
+                    terminal::remark(format!("There are more: add --cursor {cursor}"));
+                }
+                return Ok(());
+            }
+        };
+        let reply = client.get(&format!("/runs/{}", escape(id.trim()))).await?;
+        let run = typed(&reply)?;
+        Ok(self.format.show(&reply, || report::whole(&run))?)
+    }
+}
+
+impl Filter {
+    fn query(&self) -> String {
+        let fields = json!(self);
+        let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+        let pairs =
+            given.map(|(name, value)| format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), escape)));
+        pairs.collect::<Vec<_>>().join("&")
+    }
+}
+
+fn status(name: &str) -> Result<Status, String> {
+    let named = Status::ALL.into_iter().find(|status| status.as_str().eq_ignore_ascii_case(name));
+    named.ok_or_else(|| format!("expected one of {}", Status::ALL.map(Status::as_str).join(", ")))
+}
+
+fn row(run: &RunSummary) -> [String; 8] {
+    [
+        run.id.clone(),
+        format!("{:.0}", run.timestamp),
+        run.status.as_str().to_owned(),
+        or_dash(run.flow.as_ref()),
+        or_dash(run.model.as_ref().map(|model| &model.id)),
+        run.tool_calls.len().to_string(),
+        run.milliseconds.to_string(),
+        report::dollars(run.usage.cost_usd),
+    ]
+}

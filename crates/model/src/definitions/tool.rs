@@ -1,0 +1,267 @@
+//! A tool that the gateway runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use http::{HeaderName, HeaderValue};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use toolgate_wire::json::{Json, null_as_default};
+use toolgate_wire::{Error, Tool};
+
+use super::{Secret, ToolUrl, check_name};
+use crate::validator::Validator;
+
+pub type SecretMap = BTreeMap<String, Secret>;
+
+/// serde's own message would quote a secret that was written in place of the map.
+fn unquoted<'de, D: serde::Deserializer<'de>, T: Default + Deserialize<'de>>(input: D) -> Result<T, D::Error> {
+    null_as_default(input).map_err(|_| serde::de::Error::custom("expected an object whose values are strings or null"))
+}
+
+/// Headers that frame a request, or that the gateway sets.
+const RESERVED_HEADERS: [&str; 8] = [
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "upgrade",
+    "te",
+    "x-shuttle-run-id",
+    "x-shuttle-tool-call-id",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ToolDefinition {
+    pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub tool_type: ToolType,
+    /// A JSON Schema. Arguments are checked against it before any call is placed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parameters: Option<Json>,
+    /// Relative for a tool that the caller's app serves. It may hold `[[name]]` placeholders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub web_url: Option<String>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub method: Method,
+    #[serde(deserialize_with = "unquoted")]
+    pub headers: SecretMap,
+    #[serde(deserialize_with = "unquoted")]
+    pub secret_query: SecretMap,
+    #[serde(deserialize_with = "null_as_default")]
+    pub public_headers: BTreeMap<String, String>,
+    /// The header that carries the callback token, if not `X-Tool-Token`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub callback_token_header: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u32>,
+    #[serde(deserialize_with = "null_as_default")]
+    pub environment_overrides: BTreeMap<String, Override>,
+    /// For an `mcp` tool, its name on the server, if that differs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote_name: Option<String>,
+    /// For an `agent` tool, the flow that it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<String>,
+}
+
+/// What differs in one environment. Each field that is given replaces the tool's own, whole.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Override {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub web_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "unquoted")]
+    pub headers: Option<SecretMap>,
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "unquoted")]
+    pub secret_query: Option<SecretMap>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase", try_from = "String")]
+pub enum ToolType {
+    #[default]
+    External,
+    Mcp,
+    Agent,
+}
+
+impl TryFrom<String> for ToolType {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        match &*name.trim().to_ascii_lowercase() {
+            "external" => Ok(Self::External),
+            "mcp" => Ok(Self::Mcp),
+            "agent" => Ok(Self::Agent),
+            _ => Err("expected `external`, `mcp` or `agent`"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "UPPERCASE", try_from = "String")]
+pub enum Method {
+    #[default]
+    Get,
+    Post,
+    Put,
+    Patch,
+    Delete,
+}
+
+impl TryFrom<String> for Method {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let all = [Self::Get, Self::Post, Self::Put, Self::Patch, Self::Delete];
+        let named = all.into_iter().find(|method| method.http().as_str().eq_ignore_ascii_case(name.trim()));
+        named.ok_or("expected `GET`, `POST`, `PUT`, `PATCH` or `DELETE`")
+    }
+}
+
+impl Method {
+    pub fn http(self) -> http::Method {
+        match self {
+            Self::Get => http::Method::GET,
+            Self::Post => http::Method::POST,
+            Self::Put => http::Method::PUT,
+            Self::Patch => http::Method::PATCH,
+            Self::Delete => http::Method::DELETE,
+        }
+    }
+}
+
+impl ToolDefinition {
+    /// The tool as the model sees it.
+    pub fn declaration(&self) -> Tool {
+        let description = self.description.as_deref().map(Into::into);
+        Tool { name: self.name.as_str().into(), description, parameters: self.parameters.clone(), ..Tool::default() }
+    }
+
+    /// Every secret, by the path of its field.
+    pub fn secrets_mut(&mut self) -> impl Iterator<Item = (String, &mut Secret)> {
+        let own =
+            [("headers".to_owned(), Some(&mut self.headers)), ("secretQuery".to_owned(), Some(&mut self.secret_query))];
+        let overridden = self.environment_overrides.iter_mut().flat_map(|(environment, replaced)| {
+            [("headers", replaced.headers.as_mut()), ("secretQuery", replaced.secret_query.as_mut())]
+                .map(|(field, secrets)| (format!("environmentOverrides.{environment}.{field}"), secrets))
+        });
+        own.into_iter().chain(overridden).flat_map(|(field, secrets)| {
+            secrets.into_iter().flatten().map(move |(name, secret)| (format!("{field}.{name}"), secret))
+        })
+    }
+
+    pub fn secret_values(&self) -> impl Iterator<Item = &str> {
+        let overridden =
+            self.environment_overrides.values().flat_map(|other| other.headers.iter().chain(&other.secret_query));
+        [&self.headers, &self.secret_query]
+            .into_iter()
+            .chain(overridden)
+            .flat_map(SecretMap::values)
+            .filter_map(Secret::expose)
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        check_name("name", &self.name)?;
+        let is_agent = self.tool_type == ToolType::Agent;
+        for (field, given, applies, required) in [
+            ("webUrl", self.web_url.is_some(), !is_agent, !is_agent),
+            ("flow", self.flow.is_some(), is_agent, is_agent),
+            ("remoteName", self.remote_name.is_some(), self.tool_type == ToolType::Mcp, false),
+            ("environmentOverrides", !self.environment_overrides.is_empty(), !is_agent, false),
+        ] {
+            match given {
+                true if !applies => return Err(Error::invalid(field, "it has no meaning for this `toolType`")),
+                false if required => return Err(Error::invalid(field, "it is required for this `toolType`")),
+                _ => {}
+            }
+        }
+        if let Some(schema) = &self.parameters {
+            let schema = Validator::of(schema).map_err(|problem| Error::invalid("parameters", problem))?;
+            self.check_arguments_arrive(&schema)?;
+        }
+        if self.timeout_ms == Some(0) {
+            return Err(Error::invalid("timeoutMs", "it must be at least 1"));
+        }
+        if let Some(name) = &self.callback_token_header {
+            check_header("callbackTokenHeader", name, None)?;
+        }
+        for (name, value) in &self.public_headers {
+            check_header("publicHeaders", name, Some(value))?;
+        }
+        let overridden = self.environment_overrides.iter().map(|(environment, other)| {
+            (format!("environmentOverrides.{environment}."), &other.web_url, other.headers.as_ref())
+        });
+        for (prefix, url, headers) in
+            [(String::new(), &self.web_url, Some(&self.headers))].into_iter().chain(overridden)
+        {
+            if let Some(url) = url {
+                ToolUrl::parse(url).map_err(|problem| Error::invalid(format!("{prefix}webUrl"), problem))?;
+            }
+            for (name, secret) in headers.into_iter().flatten() {
+                check_header(&format!("{prefix}headers"), name, secret.expose())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Two slips leave a definition valid, and its endpoint without the arguments that its author meant it to get.
+    fn check_arguments_arrive(&self, schema: &Validator) -> Result<(), Error> {
+        if schema.is_bare_properties() {
+            let problem = r#"it is a JSON Schema, so put the arguments under `properties`, beside "type": "object""#;
+            return Err(Error::invalid("parameters", problem));
+        }
+        let parts = self.web_url.iter().flat_map(|url| url.trim().split(['/', '?', '&', '=']));
+        let mut names = parts.filter(|part| part.starts_with(['{', ':'])).map(|it| it.trim_matches(['{', '}', ':']));
+        match names.find(|name| schema.declares(name)) {
+            Some(name) => Err(Error::invalid("webUrl", format!("write a placeholder as [[{name}]]"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Fills each `null` from the stored tool, unless that would send the value somewhere new.
+    pub(super) fn settle_secrets(&mut self, stored: Option<&Self>) -> Result<(), Error> {
+        let mut stored = stored.cloned().unwrap_or_default();
+        let stored: BTreeMap<_, _> = stored.secrets_mut().collect();
+        let addresses = self.clone();
+        for (field, secret) in self.secrets_mut() {
+            let origins = addresses.origins_of(&field);
+            match stored.get(&field) {
+                Some(kept) if secret.value.is_none() && origins.is_subset(&kept.origins) => secret.clone_from(kept),
+                _ if secret.value.is_some() => secret.origins = origins,
+                Some(_) => {
+                    return Err(Error::invalid(field, "the URL now names another host, so give the value again"));
+                }
+                None => return Err(Error::invalid(field, "`null` keeps a stored value, and there is none")),
+            }
+        }
+        Ok(())
+    }
+
+    /// The origins written in the URLs that the secret at `field` goes with.
+    fn origins_of(&self, field: &str) -> BTreeSet<String> {
+        let (is_header, is_query) = (field.starts_with("headers."), field.starts_with("secretQuery."));
+        let overrides = self.environment_overrides.iter().filter(|(environment, other)| {
+            let inherits = (is_header && other.headers.is_none()) || (is_query && other.secret_query.is_none());
+            inherits || field.starts_with(&format!("environmentOverrides.{environment}."))
+        });
+        let own = self.web_url.as_ref().filter(|_| is_header || is_query);
+        let urls = overrides.filter_map(|(_, other)| other.web_url.as_ref().or(self.web_url.as_ref())).chain(own);
+        urls.filter_map(|url| ToolUrl::parse(url).ok()?.origin).map(|origin| origin.to_string()).collect()
+    }
+}
+
+fn check_header(field: &str, name: &str, value: Option<&str>) -> Result<(), Error> {
+    let problem = match HeaderName::try_from(name) {
+        Err(_) => format!("{name:?} is not a header name"),
+        Ok(parsed) if RESERVED_HEADERS.contains(&parsed.as_str()) => format!("the gateway sets `{name}` itself"),
+        Ok(_) if value.is_some_and(|value| HeaderValue::from_str(value).is_err()) => {
+            format!("the value of `{name}` holds a line break or a character that is not ASCII")
+        }
+        Ok(_) => return Ok(()),
+    };
+    Err(Error::invalid(field, problem))
+}

@@ -1,0 +1,24 @@
+//! Definitions, keys, limits and the record of a run: plain data and its rules, with no I/O.
+
+pub mod definitions;
+mod journal;
+mod key;
+mod limits;
+mod mask;
+mod record;
+mod request;
+mod thread;
+mod trace;
+mod validator;
+
+pub use journal::{Journal, Offset, Reservation};
+pub use key::{BudgetPeriod, Grant, Key, Role};
+pub use limits::Limits;
+pub use mask::Mask;
+pub use record::{Attempt, CallRecord, ModelSummary, OriginSource, Run, RunId, Status};
+pub use request::{
+    Caller, FlowRun, Generate, OnToolFailure, RunOptions, RunRequest, Task, Variables, check_settings, plain,
+};
+pub use thread::Thread;
+pub use trace::{Operation, Trace};
+pub use validator::Validator;

@@ -1,0 +1,36 @@
+//! Mounts the console, and lends its playground the routes that start a run.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::response::Redirect;
+use axum::routing::{get, post};
+use http::HeaderMap;
+use toolgate_model::Key;
+use toolgate_store::Store;
+use toolgate_wire::Error;
+use toolgate_wire::catalog::Catalog;
+
+use super::{flow_runs, generate};
+use crate::app::App;
+use crate::web::{Shared, authenticate};
+
+pub fn router(app: &Shared) -> Router<Shared> {
+    let runs =
+        Router::new().route("/generate", post(generate::generate)).route("/flows/{name}/runs", post(flow_runs::run));
+    toolgate_console::router(app.clone(), runs).route("/", get(Redirect::to("/console")))
+}
+
+impl toolgate_console::Gateway for App {
+    fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn catalog(&self) -> &Catalog {
+        &self.engine.catalog
+    }
+
+    fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Key>, Error> {
+        Ok(authenticate(&self.store, headers)?.0)
+    }
+}

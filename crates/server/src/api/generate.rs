@@ -1,0 +1,72 @@
+//! `POST /api/v1/generate`.
+
+use axum::extract::{Request, State};
+use axum::response::Response;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toolgate_model::{Generate, OnToolFailure, RunOptions, RunRequest, Task, Variables};
+use toolgate_wire::json::{Json, Text};
+use toolgate_wire::{Message, Prompt, Settings, Tool};
+
+use super::native::Native;
+use crate::web::{ApiError, Incoming, Shared, caller};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct GenerateBody {
+    /// An id, a bare name or an alias.
+    model: String,
+    /// Tried in order when a turn fails by rate limit, outage or time-out.
+    fallbacks: Option<Vec<String>>,
+    system_prompt: Option<Text>,
+    messages: Vec<Message>,
+    /// The caller's own tools. A call to one of them ends the reply.
+    tools: Option<Vec<Tool>>,
+    /// Stored tools, which the gateway runs.
+    server_tools: Option<Vec<String>>,
+    /// A JSON Schema that the final answer must fit.
+    response_schema: Option<Json>,
+    parameters: Option<Settings>,
+    /// Values for the stored tools' placeholders.
+    variables: Option<Variables>,
+    environment: Option<String>,
+    tags: Option<Vec<String>>,
+    customer_id: Option<String>,
+    /// Rounds of calls. The answer comes on top.
+    max_tool_calls: Option<u32>,
+    max_cost_usd: Option<f64>,
+    on_tool_failure: Option<OnToolFailure>,
+    stream: Option<bool>,
+}
+
+pub async fn generate(State(app): State<Shared>, request: Request) -> Result<Response, ApiError> {
+    let incoming = Incoming::receive(app, request).await?;
+    let body: GenerateBody = incoming.parse()?;
+    let prompt = Prompt {
+        system: body.system_prompt.into_iter().map(Into::into).collect(),
+        messages: body.messages,
+        tools: body.tools.unwrap_or_default(),
+        response_schema: body.response_schema,
+        settings: body.parameters.unwrap_or_default(),
+        ..Prompt::default()
+    };
+    let mut server_tools = body.server_tools.unwrap_or_default();
+    server_tools.extend(caller::stored_tools(&incoming.head.headers)?);
+    let task = Task::Generate(Generate {
+        model: body.model,
+        fallbacks: body.fallbacks.unwrap_or_default(),
+        prompt,
+        server_tools,
+    });
+    let options = RunOptions {
+        variables: body.variables.unwrap_or_default(),
+        environment: body.environment,
+        tags: body.tags.unwrap_or_default(),
+        customer_id: body.customer_id,
+        max_tool_calls: body.max_tool_calls,
+        max_cost_usd: body.max_cost_usd,
+        on_tool_failure: body.on_tool_failure,
+        ..RunOptions::default()
+    };
+    Ok(incoming.answer(RunRequest { task, options }, body.stream == Some(true), Native::default()).await?)
+}

@@ -1,0 +1,74 @@
+//! The routes that OpenAI's and Anthropic's clients know, over the same loop as the native API.
+
+mod conversation;
+mod errands;
+mod history;
+mod models;
+mod reply;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use axum::routing::{MethodRouter, any, get, post};
+use http::{HeaderMap, Method, Uri};
+use toolgate_wire::dialect::downstream::{ChatClient, Client, MessagesClient, ResponsesClient};
+use toolgate_wire::{Error, Reason};
+
+use self::conversation::answer;
+use self::reply::DialectReply;
+use crate::web::{Downstream, Incoming, Shared};
+
+pub fn routes() -> Router<Shared> {
+    let shared = [
+        ("chat/completions", route::<ChatClient, _>(answer::<ChatClient>)),
+        ("responses", route::<ResponsesClient, _>(answer::<ResponsesClient>)),
+        ("messages", route::<MessagesClient, _>(answer::<MessagesClient>)),
+        ("messages/count_tokens", route::<MessagesClient, _>(errands::count_tokens)),
+        ("embeddings", route::<ChatClient, _>(errands::embeddings)),
+        ("models/{*id}", get(models::get).fallback(no_method)),
+    ];
+    // `/api/v1/models` is the catalog itself.
+    let router = Router::new().route("/v1/models", get(models::list).fallback(no_method));
+    shared.into_iter().fold(router.route("/v1/{*rest}", any(no_route)), |router, (path, methods)| {
+        router.route(&format!("/v1/{path}"), methods.clone()).route(&format!("/api/v1/{path}"), methods)
+    })
+}
+
+/// A `POST` route that fails in the shape of `C`, however early.
+fn route<C: Client, F>(handler: fn(Incoming) -> F) -> MethodRouter<Shared>
+where
+    F: Future<Output = Result<Response, Error>> + Send + 'static,
+{
+    let serve = async move |State(app): State<Shared>, request: Request| {
+        let answered = async { handler(Incoming::receive(app, request).await?).await };
+        let mut response = answered.await.unwrap_or_else(|refusal| DialectReply::<C>::refuse(&refusal));
+        if let Some((name, id)) = C::ID_HEADER.zip(response.headers().get("x-request-id")) {
+            let id = id.clone();
+            response.headers_mut().insert(name, id);
+        }
+        response
+    };
+    post(serve).fallback(no_method)
+}
+
+/// For a route that does not itself tell which dialect its caller speaks.
+fn refuse(headers: &HeaderMap, uri: &Uri, refusal: &Error) -> Response {
+    if headers.contains_key("anthropic-version") || uri.path().contains("/v1/messages") {
+        DialectReply::<MessagesClient>::refuse(refusal)
+    } else {
+        DialectReply::<ChatClient>::refuse(refusal)
+    }
+}
+
+async fn no_route(headers: HeaderMap, uri: Uri) -> Response {
+    let hint = if uri.path().starts_with("/v1/v1/") {
+        " This client adds `/v1` itself: take it off the base URL."
+    } else {
+        ""
+    };
+    refuse(&headers, &uri, &Error::new(Reason::NotFound, format!("There is no route {}.{hint}", uri.path())))
+}
+
+async fn no_method(method: Method, headers: HeaderMap, uri: Uri) -> Response {
+    refuse(&headers, &uri, &Error::new(Reason::MethodNotAllowed, format!("{} does not take {method}.", uri.path())))
+}

@@ -1,0 +1,111 @@
+//! Accepts connections, and lets the work under way finish when told to stop.
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::TryFutureExt;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::Shared;
+use crate::Fatal;
+
+const BACKLOG: u32 = 4096;
+/// Also how long an idle connection is kept, so it is above the 60 s at which load balancers reuse theirs.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+
+pub struct Server {
+    listener: TcpListener,
+    pub address: SocketAddr,
+}
+
+impl Server {
+    pub async fn bind(address: SocketAddr) -> Result<Self, Fatal> {
+        allow_many_connections();
+        let listen = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)
+        };
+        let listener =
+            listen().map_err(|cause| format!("cannot listen on {address}: {cause}. Choose another with --listen"))?;
+        Ok(Self { address: listener.local_addr()?, listener })
+    }
+
+    pub async fn serve(self, app: Shared, stop: impl Future<Output = ()>) {
+        let (routes, telemetry) = (TowerToHyperService::new(crate::api::router(app.clone())), app.telemetry.clone());
+        let service = service_fn(move |request| {
+            let telemetry = telemetry.clone();
+            routes.call(request).inspect_ok(move |response| telemetry.metrics.count_response(response.status()))
+        });
+        let mut http = hyper::server::conn::http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
+        let connections = GracefulShutdown::new();
+        let mut stop = pin!(stop);
+        loop {
+            let accepted = tokio::select! {
+                accepted = self.listener.accept() => accepted,
+                () = &mut stop => break,
+            };
+            match accepted {
+                Ok((socket, _)) => {
+                    _ = socket.set_nodelay(true);
+                    tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(socket), service.clone())));
+                }
+                // Out of file descriptors, most likely. Trying again at once would only spin.
+                Err(cause) => {
+                    tracing::warn!(%cause, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                }
+            }
+        }
+
+        drop(self.listener);
+        tracing::info!(runs = app.runs.len(), "stopping once the runs under way have ended");
+        app.runs.close();
+        let drained = async {
+            connections.shutdown().await;
+            app.runs.wait().await;
+        };
+        _ = tokio::time::timeout(Duration::from_millis(app.engine.limits.run_timeout_ms), drained).await;
+        tokio::join!(app.store.close(), app.telemetry.close());
+    }
+}
+
+/// A stream takes two sockets, and a process often starts with room for 1,024.
+fn allow_many_connections() {
+    // macOS reports no hard limit, and refuses more than this.
+    const WHEN_UNLIMITED: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(WHEN_UNLIMITED);
+    if current.is_some_and(|current| current < wanted)
+        && let Err(cause) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        tracing::warn!(%cause, limit = current, "cannot raise the limit on open files");
+    }
+}
+
+/// Resolves on SIGTERM or Ctrl-C. A second one ends the process at once.
+pub fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+    let next = async |[terminate, interrupt]: &mut [tokio::signal::unix::Signal; 2]| {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    Ok(async move {
+        next(&mut signals).await;
+        tokio::spawn(async move {
+            next(&mut signals).await;
+            std::process::exit(130);
+        });
+    })
+}

@@ -1,0 +1,1 @@
+//! Carries out one call to a stored tool.
