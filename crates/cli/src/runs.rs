@@ -79,6 +79,9 @@ impl Runs {
                 let page: RunPage = typed(&reply)?;
                 let headings = ["ID", "STARTED", "STATUS", "FLOW", "MODEL", "CALLS", "MS", "COST"];
                 self.format.show(&reply, || table(headings, page.data.iter().map(row)))?;
+                if !page.unreadable.is_empty() {
+                    terminal::remark(format!("The gateway cannot read the records of: {}", page.unreadable.join(", ")));
+                }
                 if let Some(cursor) = page.next_cursor.filter(|_| !self.format.json) {
                     terminal::remark(format!("There are more: add --cursor {cursor}"));
                 }

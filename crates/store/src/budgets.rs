@@ -186,7 +186,7 @@ impl Account {
     /// so a run that settles meanwhile is seen on exactly one side.
     fn used(&self, db: &mut Db, run_id: &str, time: Timestamp) -> Result<Used, Error> {
         let (since, until) = period(self.budget.budget_period, time);
-        let sums = db.query(
+        let sums = db.row(
             "SELECT (SELECT CAST(sum(nano_usd) AS BIGINT) FROM rollups
                      WHERE owner <> 0 AND owner = ?1 AND grain = ?2 AND since >= ?3 AND since < ?4),
                     CAST(sum(spent) AS BIGINT), CAST(sum(held) AS BIGINT)
@@ -199,8 +199,7 @@ impl Account {
                 run_id.into(),
             ],
         )?;
-        let [settled, unsettled, held] = [0, 1, 2].map(|column| sums.first().map_or(0, |row| row.integer(column)));
-        Ok(Used { settled, unsettled, held })
+        Ok(Used { settled: sums.sum(0)?, unsettled: sums.sum(1)?, held: sums.sum(2)? })
     }
 
     fn check(&self, db: &mut Db, run_id: &str, started: Timestamp, own: i64) -> Result<Reservation, Error> {
@@ -250,7 +249,7 @@ pub(crate) fn settle(db: &mut Db, snapshot: &Snapshot, entries: &[&Entry]) -> Re
 }
 
 /// Drops what dead nodes had reserved, and what a run that was never saved has left behind.
-pub(crate) fn release_abandoned(db: &mut Db) -> Result<(), Error> {
+pub(crate) fn release_abandoned(db: &mut Db, now: i64) -> Result<(), Error> {
     let sql = "DELETE FROM reservations WHERE expires < ?1 OR node NOT IN (SELECT id FROM nodes)";
-    db.execute(sql, &[time::now().into()]).map(drop)
+    db.execute(sql, &[now.into()]).map(drop)
 }

@@ -27,23 +27,20 @@ impl Store {
         run_id: &str,
     ) -> Result<Claim, Error> {
         let (id, run_id) = (digest(&[key_id, idempotency_key]), run_id.to_owned());
+        let (now, expires) = (self.shared().expiry_clock.now(), time::now() + DAY);
         self.write(move |db| {
-            let now = time::now();
             // Even when it changes nothing, this locks the row, so the holder is still there to be read.
             let won = db.execute(
                 "INSERT INTO claims VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE
                  SET fingerprint = excluded.fingerprint, run_id = excluded.run_id, expires = excluded.expires
                  WHERE claims.expires <= ?5",
-                &[(&id).into(), (&fingerprint).into(), (&run_id).into(), (now + DAY).into(), now.into()],
+                &[(&id).into(), (&fingerprint).into(), (&run_id).into(), expires.into(), now.into()],
             )?;
             if won == 1 {
                 return Ok(Claim::Won);
             }
-            let holder = db.query("SELECT run_id, fingerprint FROM claims WHERE id = ?1", &[(&id).into()])?.pop();
-            Ok(Claim::Taken {
-                run_id: holder.as_ref().and_then(|row| row.text(0)).unwrap_or_default(),
-                same_request: holder.is_some_and(|row| row.bytes(1) == Some(&fingerprint)),
-            })
+            let holder = db.row("SELECT run_id, fingerprint FROM claims WHERE id = ?1", &[(&id).into()])?;
+            Ok(Claim::Taken { run_id: holder.text(0)?, same_request: holder.bytes(1)? == fingerprint })
         })
         .await
     }
@@ -55,7 +52,7 @@ impl Store {
 }
 
 /// Deletes one batch of expired claims. Returns whether there were any.
-pub(crate) fn expire(db: &mut Db) -> Result<bool, Error> {
+pub(crate) fn expire(db: &mut Db, now: i64) -> Result<bool, Error> {
     let sql = "DELETE FROM claims WHERE expires <= ?1 AND id IN (SELECT id FROM claims WHERE expires <= ?1 LIMIT 500)";
-    Ok(db.execute(sql, &[time::now().into()])? > 0)
+    Ok(db.execute(sql, &[now.into()])? > 0)
 }

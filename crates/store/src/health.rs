@@ -9,7 +9,8 @@ use toolgate_wire::Error;
 
 use crate::db::unavailable;
 
-const MAX_SILENCE: Duration = Duration::from_secs(3);
+/// A node that has not heard from the database for this long takes no runs.
+pub(crate) const MAX_SILENCE: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub(crate) struct Health {

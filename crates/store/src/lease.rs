@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 use toolgate_wire::Error;
 
 use crate::db::{Database, Db};
+use crate::health::MAX_SILENCE;
 use crate::store::Shared;
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 const RETRY_EVERY: Duration = Duration::from_millis(250);
 const LEASE_SECONDS: i64 = 20;
-/// After an outage every lease has run out. A node waits this long before it judges, so that the living can renew.
+/// After an outage every lease has run out. Wait this long before marking other nodes dead, so they can renew.
 const GRACE: Duration = Duration::from_secs(8);
 
 /// The database's clock, which all nodes share.
@@ -19,14 +20,23 @@ const NOW: &str = "CAST(extract(epoch FROM clock_timestamp()) AS BIGINT)";
 /// For SQLite, where holding the directory's lock proves that every earlier process is dead.
 pub(crate) fn take_over(db: &mut Db, node: i64) -> Result<(), Error> {
     db.script("DELETE FROM nodes")?;
-    db.execute("INSERT INTO nodes VALUES (?1, 0)", &[node.into()]).map(drop)
+    db.execute("INSERT INTO nodes (id, expires) VALUES (?1, 0)", &[node.into()]).map(drop)
 }
 
-pub(crate) fn renew(db: &mut Db, node: i64) -> Result<(), Error> {
+/// Also reports the revision of the definitions and keys that the node serves.
+pub(crate) fn renew(db: &mut Db, node: i64, revision: i64) -> Result<(), Error> {
     let sql = format!(
-        "INSERT INTO nodes VALUES (?1, {NOW} + {LEASE_SECONDS}) ON CONFLICT (id) DO UPDATE SET expires = excluded.expires"
+        "INSERT INTO nodes (id, expires, revision) VALUES (?1, {NOW} + {LEASE_SECONDS}, ?2) ON CONFLICT (id)
+         DO UPDATE SET expires = excluded.expires, revision = greatest(nodes.revision, excluded.revision)"
     );
-    db.execute(&sql, &[node.into()]).map(drop)
+    db.execute(&sql, &[node.into(), revision.into()]).map(drop)
+}
+
+/// Whether another node still serves an older revision. One that has stopped renewing takes no runs, and is ignored.
+pub(crate) fn is_any_behind(db: &mut Db, node: i64, revision: i64) -> Result<bool, Error> {
+    let is_renewing = format!("expires >= {NOW} + {LEASE_SECONDS} - {}", MAX_SILENCE.as_secs());
+    let sql = format!("SELECT count(*) FROM nodes WHERE id <> ?1 AND revision < ?2 AND {is_renewing}");
+    Ok(db.integer(&sql, &[node.into(), revision.into()])? > 0)
 }
 
 pub(crate) fn give_up(shared: &Shared) -> Result<(), Error> {
@@ -41,7 +51,7 @@ pub(crate) fn hold_until_closed(shared: &Shared, own: &Database) {
     note(Ok(()));
     while shared.health.sleep(pause) {
         let renewed = own.write(|db| {
-            renew(db, shared.node)?;
+            renew(db, shared.node, shared.registry.snapshot().revision)?;
             if heartbeat.check().is_err() {
                 held_since = Instant::now();
             }

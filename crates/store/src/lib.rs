@@ -9,6 +9,7 @@ mod claims;
 mod db;
 mod digest;
 mod directory;
+mod expiry_clock;
 mod health;
 mod lease;
 mod log;

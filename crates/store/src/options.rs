@@ -21,6 +21,8 @@ pub struct Options {
 #[serde(default, deny_unknown_fields)]
 pub struct LogSettings {
     pub retention_days: u32,
+    /// A customer who has started no run for this long is removed from the usage sums.
+    pub customer_retention_days: u32,
     /// Past this size of all records together, the oldest runs are deleted.
     pub max_bytes: u64,
     /// Whether records keep what was said: messages, arguments, results and query strings.
@@ -31,7 +33,13 @@ pub struct LogSettings {
 
 impl Default for LogSettings {
     fn default() -> Self {
-        Self { retention_days: 30, max_bytes: 10 << 30, record_content: true, queue_bytes: 64 << 20 }
+        Self {
+            retention_days: 30,
+            customer_retention_days: 400,
+            max_bytes: 10 << 30,
+            record_content: true,
+            queue_bytes: 64 << 20,
+        }
     }
 }
 
@@ -40,6 +48,7 @@ impl LogSettings {
     pub(crate) fn check(&self) -> Result<(), OpenError> {
         match self {
             Self { retention_days: 0, .. } => Err(OpenError::ZeroSetting("retention_days")),
+            Self { customer_retention_days: 0, .. } => Err(OpenError::ZeroSetting("customer_retention_days")),
             Self { max_bytes: 0, .. } => Err(OpenError::ZeroSetting("max_bytes")),
             Self { queue_bytes: 0, .. } => Err(OpenError::ZeroSetting("queue_bytes")),
             _ => Ok(()),

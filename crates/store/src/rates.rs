@@ -23,7 +23,7 @@ impl Store {
     pub(crate) async fn count_against_rate(&self, key: &Key) -> Result<(), Error> {
         let Some(limit) = key.grant.requests_per_minute else { return Ok(()) };
         let (owner, full) = (key_label(&key.id), &self.shared().full_windows.0);
-        let known = full.lock().get(&owner).copied().filter(|until| *until > now_ms());
+        let known = full.lock().get(&owner).copied().filter(|until| (1..=WINDOW_MS).contains(&(until - now_ms())));
         let until = match known {
             Some(until) => until,
             None => {
@@ -52,11 +52,15 @@ fn now_ms() -> i64 {
 fn count(db: &mut Db, owner: i64, limit: u32, clock: impl Fn() -> i64) -> Result<Option<i64>, Error> {
     db.lock(owner)?;
     let now = clock();
-    db.execute("DELETE FROM starts WHERE owner = ?1 AND latest <= ?2", &[owner.into(), (now - WINDOW_MS).into()])?;
+    // A start far in the future was counted while the clock was wrong, and would hold its place until then.
+    db.execute(
+        "DELETE FROM starts WHERE owner = ?1 AND (latest <= ?2 OR latest > ?3)",
+        &[owner.into(), (now - WINDOW_MS).into(), (now + WINDOW_MS).into()],
+    )?;
     let window =
-        db.query("SELECT CAST(sum(runs) AS BIGINT), min(latest) FROM starts WHERE owner = ?1", &[owner.into()])?;
-    if let Some(full) = window.first().filter(|row| row.integer(0) >= limit.into()) {
-        return Ok(Some(full.integer(1) + WINDOW_MS));
+        db.row("SELECT CAST(sum(runs) AS BIGINT), min(latest) FROM starts WHERE owner = ?1", &[owner.into()])?;
+    if window.sum(0)? >= limit.into() {
+        return Ok(Some(window.integer(1)? + WINDOW_MS));
     }
     db.execute(
         "INSERT INTO starts VALUES (?1, ?2, 1, ?3)
@@ -79,5 +83,8 @@ mod tests {
         let start = |at: i64| database.write(|db| count(db, 7, 2, || at)).unwrap();
         let times = [500, 30_000, 59_000, 60_499, 60_500, 61_000, 90_000];
         assert_eq!(times.map(start), [None, None, Some(60_500), Some(60_500), None, Some(90_000), None]);
+
+        let far_ahead = 40 * 86_400_000;
+        assert_eq!([far_ahead, far_ahead, 200_000].map(start), [None; 3], "a clock that was wrong locks no key out");
     }
 }

@@ -14,6 +14,7 @@ use toolgate_wire::{Error, Reason};
 use crate::cipher::Cipher;
 use crate::db::{self, Database, Db, RETRY_AFTER, unavailable};
 use crate::directory::Directory;
+use crate::expiry_clock::ExpiryClock;
 use crate::health::Health;
 use crate::log::{self, Entry, Queue};
 use crate::rates::FullWindows;
@@ -39,6 +40,7 @@ pub(crate) struct Shared {
     pub registry: Registry,
     pub queue: Queue,
     pub health: Health,
+    pub expiry_clock: ExpiryClock,
     pub full_windows: FullWindows,
     pub settings: LogSettings,
     /// This process, among all that have used the database.
@@ -55,7 +57,11 @@ impl Store {
         let for_lease = options.database_url.as_ref().map(|url| Database::postgres(url.expose_secret())).transpose()?;
         let shared = Shared::open(options)?;
         match &for_lease {
-            Some(own) => own.write(|db| lease::renew(db, shared.node))?,
+            Some(own) => {
+                own.write(|db| lease::renew(db, shared.node, shared.registry.snapshot().revision))?;
+                // A change made before this node had a lease did not wait for it.
+                shared.database.read(|db| shared.registry.refresh(db))?;
+            }
             None => shared.database.write(|db| lease::take_over(db, shared.node))?,
         }
 
@@ -65,7 +71,7 @@ impl Store {
             handle.spawn("store-lease", move |shared| lease::hold_until_closed(shared, &own))?;
             handle.spawn("store-follower", registry::follow_until_closed)?;
         }
-        while sweep::clear_after_the_dead(&handle.shared)? {}
+        while sweep::clear_up_after_dead_nodes(&handle.shared)? {}
         handle.spawn("store-writer", log::write_until_closed)?;
         handle.spawn("store-sweeper", sweep::sweep_until_closed)?;
         Ok(Self(Arc::new(handle)))
@@ -212,6 +218,7 @@ impl Shared {
         };
         Ok(Self {
             registry: Registry::load(&database, cipher)?,
+            expiry_clock: database.read(ExpiryClock::start)?,
             database,
             queue: Queue::new(settings.queue_bytes),
             health: Health::default(),

@@ -15,8 +15,8 @@ use crate::store::blocking;
 use crate::{OpenError, Store};
 
 /// All but those that describe running processes.
-const TABLES: [&str; 9] =
-    ["documents", "series", "customers", "runs", "chapters", "facets", "rollups", "claims", "log_size"];
+const TABLES: [&str; 10] =
+    ["documents", "series", "customers", "runs", "chapters", "facets", "rollups", "claims", "log_size", "tombstones"];
 const BATCH: usize = 1000;
 const BATCH_BYTES: usize = 8 << 20;
 
@@ -75,7 +75,7 @@ fn existing_database(data_dir: &Path) -> Result<PathBuf, OpenError> {
 fn copy_table(source: &Sqlite, target: &mut Db, table: &str) -> Result<u64, Error> {
     let (mut batch, mut bytes, mut count) = (Vec::new(), 0, 0);
     source.scan(table, |row| {
-        bytes += (0..row.0.len()).filter_map(|column| row.bytes(column)).map(<[u8]>::len).sum::<usize>();
+        bytes += row.size();
         count += 1;
         batch.push(row);
         if batch.len() == BATCH || bytes >= BATCH_BYTES {

@@ -65,13 +65,19 @@ impl Db {
         Ok(self.run(sql, &[parameters])?.pop().unwrap_or_default().rows)
     }
 
+    /// For a statement that always gives one row.
+    pub fn row(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<Row, Error> {
+        self.query(sql, parameters)?.pop().ok_or_else(|| damaged("a row is missing"))
+    }
+
+    /// For a statement that always gives one integer.
     pub fn integer(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<i64, Error> {
-        Ok(self.query(sql, parameters)?.first().map_or(0, |row| row.integer(0)))
+        self.row(sql, parameters)?.integer(0)
     }
 
     /// The first column of each row.
     pub fn texts(&mut self, sql: &str, parameters: &[Value<'_>]) -> Result<Vec<String>, Error> {
-        Ok(self.query(sql, parameters)?.iter().filter_map(|row| row.text(0)).collect())
+        self.query(sql, parameters)?.iter().map(|row| row.text(0)).collect()
     }
 
     /// Waits for every other transaction, on any node, that has locked `id`.

@@ -4,7 +4,8 @@ use super::{Database, Db};
 use crate::OpenError;
 
 /// Format version N is what the first N of these make. They are written for SQLite; a released one never changes.
-const MIGRATIONS: [&str; 2] = [include_str!("migrations/001.sql"), include_str!("migrations/002.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("migrations/001.sql"), include_str!("migrations/002.sql"), include_str!("migrations/003.sql")];
 
 /// "toolgate" in ASCII.
 const MIGRATION_LOCK: i64 = 0x746f_6f6c_6761_7465;
@@ -28,6 +29,7 @@ pub(crate) fn migrate(database: &Database) -> Result<(), OpenError> {
 }
 
 fn version(db: &mut Db) -> Result<i64, OpenError> {
-    let (found, known) = (db.integer("SELECT max(version) FROM toolgate_format", &[])?, MIGRATIONS.len() as i64);
+    let found = db.integer("SELECT coalesce(max(version), 0) FROM toolgate_format", &[])?;
+    let known = MIGRATIONS.len() as i64;
     if found > known { Err(OpenError::Newer { found, known }) } else { Ok(found) }
 }

@@ -6,6 +6,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{OpenFlags, ToSql, params_from_iter};
 use toolgate_wire::Error;
 
+use super::value::wrong_type;
 use super::{CACHED_STATEMENTS, Connection, Execution, Row, Value, unavailable};
 
 /// In WAL mode, `NORMAL` makes a commit survive the death of the process without waiting for the disk.
@@ -38,7 +39,10 @@ impl Sqlite {
     /// Visits a table's rows without holding them all.
     pub fn scan(&self, table: &str, mut visit: impl FnMut(Row) -> Result<(), Error>) -> Result<(), Error> {
         let mut statement = self.0.prepare(&format!("SELECT * FROM {table}")).map_err(unavailable)?;
-        statement.query_map([], read).map_err(unavailable)?.try_for_each(|row| visit(row.map_err(unavailable)?))
+        statement
+            .query_map([], |row| Ok(read(row)))
+            .map_err(unavailable)?
+            .try_for_each(|row| visit(row.map_err(unavailable)??))
     }
 }
 
@@ -54,20 +58,20 @@ impl Connection for Sqlite {
     fn run(&mut self, sql: &str, each: &[&[Value<'_>]]) -> Result<Vec<Execution>, Error> {
         let mut statement = self.0.prepare_cached(sql).map_err(unavailable)?;
         let outcomes = each.iter().map(|parameters| {
-            let rows = statement.query_map(params_from_iter(*parameters), read)?.collect::<Result<_, _>>()?;
+            let rows = statement.query_map(params_from_iter(*parameters), |row| Ok(read(row))).map_err(unavailable)?;
+            let rows = rows.map(|row| row.map_err(unavailable)?).collect::<Result<_, _>>()?;
             Ok(Execution { changed: self.0.changes(), rows })
         });
-        outcomes.collect::<rusqlite::Result<_>>().map_err(unavailable)
+        outcomes.collect()
     }
 }
 
-fn read(row: &rusqlite::Row<'_>) -> rusqlite::Result<Row> {
-    let values = (0..row.as_ref().column_count()).map(|column| {
-        Ok(match row.get_ref(column)? {
-            ValueRef::Integer(integer) => Value::Integer(integer),
-            ValueRef::Blob(bytes) | ValueRef::Text(bytes) => Value::Bytes(bytes.to_vec().into()),
-            ValueRef::Null | ValueRef::Real(_) => Value::Null,
-        })
+fn read(row: &rusqlite::Row<'_>) -> Result<Row, Error> {
+    let values = (0..row.as_ref().column_count()).map(|column| match row.get_ref(column).map_err(unavailable)? {
+        ValueRef::Null => Ok(Value::Null),
+        ValueRef::Integer(integer) => Ok(Value::Integer(integer)),
+        ValueRef::Blob(bytes) | ValueRef::Text(bytes) => Ok(Value::Bytes(bytes.to_vec().into())),
+        ValueRef::Real(_) => Err(wrong_type("a fraction", "an integer or bytes")),
     });
     values.collect::<Result<_, _>>().map(Row)
 }

@@ -53,6 +53,9 @@ pub struct RunPage {
     pub data: Vec<RunSummary>,
     /// Null on the last page.
     pub next_cursor: Option<String>,
+    /// The ids of the runs on this page whose records this gateway cannot read. Absent when there are none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unreadable: Vec<String>,
 }
 
 impl Store {
@@ -64,8 +67,8 @@ impl Store {
         self.read(move |db| {
             let (mut run, mut segments) = (None, Vec::new());
             for row in db.query(sql, &[(&id).into()])? {
-                run = run.or(row.json(0)?);
-                segments.extend(row.json(1)?);
+                run = run.or(row.optional_json(0)?);
+                segments.extend(row.optional_json(1)?);
             }
             Ok(run.map(|run| segment::restored(run, segments)))
         })
@@ -86,8 +89,15 @@ impl Store {
             ids.truncate(limit);
             let found =
                 db.each("SELECT coalesce(summary, record) FROM runs WHERE id = ?1", ids.iter().map(|id| [id.into()]))?;
-            let data = found.iter().flat_map(|one| &one.rows).filter_map(|row| row.json(0).transpose());
-            Ok(RunPage { data: data.collect::<Result<_, _>>()?, next_cursor })
+            let mut page = RunPage { next_cursor, ..RunPage::default() };
+            for (id, found) in ids.into_iter().zip(found) {
+                match found.rows.first().map(|row| row.json(0)) {
+                    Some(Ok(summary)) => page.data.push(summary),
+                    Some(Err(_)) => page.unreadable.push(id),
+                    None => {}
+                }
+            }
+            Ok(page)
         })
         .await
     }
@@ -167,15 +177,14 @@ impl<'a> Search<'a> {
         );
         let mut ids = Vec::<String>::new();
         for heads in db.query(&sql, &bindings.0)?.chunks(16) {
-            if ids.len() == self.count && heads[0].text(1).as_ref() < ids.last() {
+            if ids.len() == self.count && Some(&heads[0].text(1)?) < ids.last() {
                 break;
             }
-            let each =
-                heads.iter().map(|head| [head.integer(0).into(), (&self.before).into(), (self.count as i64).into()]);
+            let each = heads.iter().map(|head| [head.0[0].clone(), (&self.before).into(), (self.count as i64).into()]);
             let found = db.each(&newest_in("?1", "?3"), each)?;
-            ids.extend(
-                found.iter().flat_map(|one| &one.rows).filter_map(|row| row.text(0)).filter(|id| *id >= self.from),
-            );
+            for row in found.iter().flat_map(|one| &one.rows) {
+                ids.extend(Some(row.text(0)?).filter(|id| *id >= self.from));
+            }
             ids.sort_unstable_by(|a, b| b.cmp(a));
             // A run that ends meanwhile can be seen in two series.
             ids.dedup();

@@ -12,6 +12,7 @@ mod queue;
 mod segment;
 mod series;
 mod summary;
+mod tombstones;
 mod write;
 
 pub(crate) use delete::prune;
@@ -20,4 +21,5 @@ pub use list::{RunFilter, RunPage};
 pub(crate) use queue::{Queue, write_until_closed};
 pub(crate) use series::{Series, SeriesFilter};
 pub use summary::{CallSummary, RunSummary};
+pub(crate) use tombstones::expire_tombstones;
 pub(crate) use write::interrupt_orphans;

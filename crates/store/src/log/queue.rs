@@ -7,6 +7,7 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 use toolgate_wire::{Error, Reason};
 
+use super::tombstones::Tombstones;
 use super::{Entry, write};
 use crate::db::{RETRY_AFTER, closed};
 use crate::store::Shared;
@@ -132,16 +133,20 @@ impl Queue {
 pub(crate) fn write_until_closed(shared: &Shared) {
     #[cfg(target_os = "linux")]
     yield_to_requests();
-    let mut known = KnownLabels::default();
+    let (mut known, mut tombstones) = (KnownLabels::default(), Tombstones::default());
     loop {
         let group = shared.queue.next_group();
         if group.is_empty() {
             return;
         }
         let entries = || group.iter().map(|waiting| &waiting.entry);
-        let mut commit = || {
-            let committed = shared.database.write(|db| write::save(db, shared, entries(), &mut known));
-            committed.inspect_err(|_| known.clear())
+        let mut commit = || loop {
+            let last_tombstone = tombstones.last;
+            let committed = shared.database.write(|db| write::save(db, shared, entries(), &mut known, &mut tombstones));
+            // A save that failed on a new tombstone will leave that run out this time.
+            if committed.as_ref().inspect_err(|_| known.clear()).is_ok() || tombstones.last == last_tombstone {
+                break committed;
+            }
         };
         // Writing twice is harmless, and a deadlock with another node's deletion is over at once.
         match commit().or_else(|error| shared.health.check().map_err(|_| error).and_then(|()| commit())) {

@@ -4,23 +4,28 @@ use toolgate_model::{Run, Status};
 use toolgate_wire::{Error, Reason};
 
 use super::Entry;
+use super::tombstones::Tombstones;
 use crate::budgets;
-use crate::db::{Db, Row, Value};
+use crate::db::{Db, Row, Value, unavailable};
 use crate::store::Shared;
 use crate::usage::{KnownLabels, Rollup, Tally};
 
 const INSERT: &str = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO NOTHING";
 
 /// Writes each run's last state over any stored one. Doing it again changes nothing, so it is safe to retry.
+///
+/// Of a deleted run only the usage is written. If one was deleted meanwhile this fails, and `tombstones` has moved on.
 pub(super) fn save<'a>(
     db: &mut Db,
     shared: &Shared,
     states: impl DoubleEndedIterator<Item = &'a Entry> + Clone,
     known: &mut KnownLabels,
+    tombstones: &mut Tombstones,
 ) -> Result<(), Error> {
     let mut entries: Vec<_> = states.clone().rev().collect();
     entries.sort_by_key(|entry| &entry.id);
     entries.dedup_by_key(|entry| &entry.id);
+    let deleted: Vec<_> = entries.extract_if(.., |entry| tombstones.covers(entry)).collect();
 
     let row = |entry: &&'a Entry| -> [Value<'a>; 6] {
         let Entry { id, tally, facets, summary, record, .. } = entry;
@@ -44,16 +49,27 @@ pub(super) fn save<'a>(
     db.each("INSERT INTO facets VALUES (?1, ?2, ?3) ON CONFLICT (label, run_id) DO NOTHING", facets)?;
 
     // A state that had been counted, such as `Interrupted` from a node that was alive after all, is taken back.
-    let counted = replaced.rows.iter().filter_map(|row| row.json::<Run>(EXTRA).ok().flatten());
+    let counted = replaced.rows.iter().filter_map(|row| row.optional_json::<Run>(EXTRA).ok().flatten());
     let counted: Vec<_> = counted.map(|run| Tally::of(&run)).collect();
     let snapshot = shared.registry.snapshot();
     let mut rollup = Rollup::new(&snapshot);
     counted.iter().for_each(|tally| rollup.add(tally, -1));
     entries.iter().for_each(|entry| rollup.add(&entry.tally, 1));
+    for entry in &deleted {
+        match tombstones.covers_customer(entry) {
+            true => rollup.add_without_customer(&entry.tally),
+            false => rollup.add(&entry.tally, 1),
+        }
+    }
     budgets::settle(db, &snapshot, &entries)?;
+    budgets::settle(db, &snapshot, &deleted)?;
     rollup.write(db, known)?;
     let written: i64 = entries.iter().map(|entry| entry.record.len() as i64).sum();
-    resize(db, written + added - replaced.bytes - superseded)
+    let last_tombstone = resize(db, written + added - replaced.bytes - superseded)?;
+    if tombstones.catch_up(db, last_tombstone)? && entries.iter().any(|entry| tombstones.covers(entry)) {
+        return Err(unavailable("a run was deleted while it was being saved"));
+    }
+    Ok(())
 }
 
 /// Where [`Removed::rows`] have the expression that was asked for.
@@ -62,6 +78,13 @@ const EXTRA: usize = 3;
 pub(super) struct Removed {
     pub rows: Vec<Row>,
     pub bytes: i64,
+}
+
+impl Removed {
+    /// The ids of the runs that had not ended, among those that [`remove`] removed.
+    pub fn under_way(&self) -> Result<Vec<String>, Error> {
+        self.rows.iter().filter(|row| row.0[EXTRA] != Value::Null).map(|row| row.text(0)).collect()
+    }
 }
 
 /// Deletes runs altogether. The caller owes a [`resize`].
@@ -74,12 +97,14 @@ pub(super) fn remove(db: &mut Db, ids: &[String]) -> Result<Removed, Error> {
 fn remove_records<'a>(db: &mut Db, ids: impl Iterator<Item = &'a String>, extra: &str) -> Result<Removed, Error> {
     let sql = format!("DELETE FROM runs WHERE id = ?1 RETURNING id, facets, CAST(length(record) AS BIGINT), {extra}");
     let rows: Vec<_> = db.each(&sql, ids.map(|id| [id.into()]))?.into_iter().flat_map(|outcome| outcome.rows).collect();
-    let facets = rows.iter().flat_map(|row| {
-        let labels = row.bytes(1).unwrap_or_default().as_chunks().0;
-        labels.iter().map(|label| [i64::from_be_bytes(*label).into(), row.bytes(0).into()])
-    });
+    let (mut facets, mut bytes) = (Vec::new(), 0);
+    for row in &rows {
+        let (id, labels) = (row.bytes(0)?, row.bytes(1)?.as_chunks().0);
+        facets.extend(labels.iter().map(|label| [i64::from_be_bytes(*label).into(), id.into()]));
+        bytes += row.integer(2)?;
+    }
     db.each("DELETE FROM facets WHERE label = ?1 AND run_id = ?2", facets)?;
-    Ok(Removed { bytes: rows.iter().map(|row| row.integer(2)).sum(), rows })
+    Ok(Removed { rows, bytes })
 }
 
 /// Returns the bytes that were added.
@@ -95,12 +120,13 @@ fn add_segments<'a>(db: &mut Db, states: impl Iterator<Item = &'a Entry>) -> Res
 /// Returns the bytes that were freed.
 fn remove_segments<'a>(db: &mut Db, ids: impl Iterator<Item = &'a String>) -> Result<i64, Error> {
     let removed = db.each("DELETE FROM chapters WHERE run_id = ?1 RETURNING bytes", ids.map(|id| [id.into()]))?;
-    Ok(removed.iter().flat_map(|outcome| &outcome.rows).map(|row| row.integer(0)).sum())
+    removed.iter().flat_map(|outcome| &outcome.rows).map(|row| row.integer(0)).sum()
 }
 
 /// Every node writes this row, so it comes last in a transaction, to be held for the least time.
-pub(super) fn resize(db: &mut Db, bytes: i64) -> Result<(), Error> {
-    db.execute("UPDATE log_size SET bytes = bytes + ?1", &[bytes.into()]).map(drop)
+/// Returns the serial of the last tombstone.
+pub(super) fn resize(db: &mut Db, bytes: i64) -> Result<i64, Error> {
+    db.integer("UPDATE log_size SET bytes = bytes + ?1 RETURNING last_tombstone", &[bytes.into()])
 }
 
 /// Ends a few of the runs whose node is gone. Returns whether there were any.
@@ -113,12 +139,13 @@ pub(crate) fn interrupt_orphans(db: &mut Db, shared: &Shared) -> Result<bool, Er
     let mut entries = Vec::new();
     for row in taken.into_iter().flat_map(|outcome| outcome.rows) {
         match row.json::<Run>(0) {
-            Ok(run) => entries.extend(run.map(interrupted).transpose()?),
+            Ok(run) => entries.push(interrupted(run)?),
             Err(error) => tracing::warn!(%error, "a dead node's run stays pending"),
         }
     }
     if !entries.is_empty() {
-        save(db, shared, entries.iter(), &mut KnownLabels::default())?;
+        // These runs have rows, so a deletion that is under way will still find them.
+        save(db, shared, entries.iter(), &mut KnownLabels::default(), &mut Tombstones::ignored())?;
     }
     Ok(!entries.is_empty())
 }

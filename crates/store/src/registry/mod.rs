@@ -4,23 +4,21 @@
 //! than its snapshot, and takes in its own changes the same way.
 
 mod definitions;
+mod followers;
 mod keys;
 mod snapshot;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption, Guard};
+pub(crate) use followers::follow_until_closed;
 pub use keys::ADMIN_KEY_ID;
 pub(crate) use snapshot::{Kind, RegistryRow, Snapshot};
 use toolgate_wire::Error;
 
 use crate::cipher::Cipher;
 use crate::db::{Database, Db};
-use crate::store::Shared;
 use crate::{OpenError, Store};
-
-const POLL_EVERY: Duration = Duration::from_millis(250);
 
 pub(crate) struct Registry {
     cipher: Cipher,
@@ -62,7 +60,7 @@ impl Registry {
     }
 
     /// Takes in what other nodes have changed.
-    fn refresh(&self, db: &mut Db) -> Result<Arc<Snapshot>, Error> {
+    pub fn refresh(&self, db: &mut Db) -> Result<Arc<Snapshot>, Error> {
         self.catch_up(db).inspect(|latest| self.publish(latest))
     }
 
@@ -74,9 +72,9 @@ impl Registry {
         rows.sort_unstable_by(|a, b| a.0[..2].cmp(&b.0[..2]));
         for row in rows {
             let next = Arc::make_mut(&mut snapshot);
-            let kind = Kind::parse(row.bytes(0).unwrap_or_default())?;
-            next.apply(kind, row.text(1).unwrap_or_default(), row.bytes(2), &self.cipher)?;
-            next.revision = next.revision.max(row.integer(3));
+            let kind = Kind::parse(row.bytes(0)?)?;
+            next.apply(kind, row.text(1)?, row.optional_bytes(2)?, &self.cipher)?;
+            next.revision = next.revision.max(row.integer(3)?);
         }
         Ok(snapshot)
     }
@@ -88,11 +86,12 @@ impl Registry {
 
 impl Store {
     /// Decides on the latest state, with no other change in between on any node, and stores the documents decided on.
+    /// Returns once every node serves them.
     pub(crate) async fn change<T: Send + 'static>(
         &self,
         decide: impl FnOnce(&Snapshot, &Cipher) -> Result<(T, Vec<RegistryRow>), Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.with(|shared| {
+        let changed = self.with(|shared| {
             let registry = &shared.registry;
             let (value, next) = shared.database.write(|db| {
                 Registry::lock(db)?;
@@ -102,17 +101,11 @@ impl Store {
                 registry.catch_up(db).map(|next| (value, next))
             })?;
             registry.publish(&next);
-            Ok(value)
-        })
-        .await
-    }
-}
-
-pub(crate) fn follow_until_closed(shared: &Shared) {
-    let note = |outcome| shared.health.edits.note("follow the other gateways' edits", outcome);
-    note(Ok(()));
-    while shared.health.sleep(POLL_EVERY) {
-        note(shared.database.read(|db| shared.registry.refresh(db).map(drop)));
+            Ok((value, next.revision))
+        });
+        let (value, revision) = changed.await?;
+        self.wait_for_followers(revision).await;
+        Ok(value)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Answers questions about usage from the fewest rows of sums that can.
 
-use std::array;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -200,9 +199,13 @@ impl UsageQuery {
         let read = |row: &Row| {
             let values =
                 self.group_by.iter().zip(COLUMNS.len()..).map(|(dimension, column)| dimension.read(row, column));
-            (values.collect(), Counts(array::from_fn(|column| row.integer(column))))
+            let mut counts = Counts::default();
+            for (column, count) in counts.0.iter_mut().enumerate() {
+                *count = row.sum(column)?;
+            }
+            Ok((values.collect::<Result<_, _>>()?, counts))
         };
-        Ok(outcomes.iter().flat_map(|outcome| &outcome.rows).map(read).collect())
+        outcomes.iter().flat_map(|outcome| &outcome.rows).map(read).collect()
     }
 }
 
@@ -216,17 +219,18 @@ impl Dimension {
             Self::Flow => "s.flow",
             Self::Key => "s.key_id",
             Self::Customer if by_customer => "c.name",
-            Self::Customer => "r.owner",
+            // Null, in a form that PostgreSQL can group by.
+            Self::Customer => "nullif(r.owner, 0)",
             Self::Environment => "s.environment",
             Self::Status => "s.status",
         }
     }
 
-    fn read(self, row: &Row, column: usize) -> Option<String> {
+    fn read(self, row: &Row, column: usize) -> Result<Option<String>, Error> {
         match self {
-            Self::Day => Some(time::timestamp(row.integer(column)).strftime("%F").to_string()),
-            Self::Hour => Some(time::timestamp(row.integer(column)).to_string()),
-            _ => row.text(column),
+            Self::Day => Ok(Some(time::timestamp(row.integer(column)?).strftime("%F").to_string())),
+            Self::Hour => Ok(Some(time::timestamp(row.integer(column)?).to_string())),
+            _ => row.optional_text(column),
         }
     }
 }

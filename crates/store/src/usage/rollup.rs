@@ -42,7 +42,7 @@ impl Split {
     }
 }
 
-/// The series and customers that the database is known to have.
+/// The series that the database is known to have.
 pub(crate) type KnownLabels = HashSet<i64>;
 
 /// Rows are written in one order on every node, so that nodes cannot deadlock over them.
@@ -60,6 +60,25 @@ impl<'a> Rollup<'a> {
 
     /// A pending run is not counted yet, but lists need its series.
     pub fn add(&mut self, tally: &'a Tally, sign: i64) {
+        self.add_under(tally.customer.as_ref(), tally, sign);
+    }
+
+    /// For a run whose customer was deleted while it was under way. It still counts against their budget.
+    pub fn add_without_customer(&mut self, tally: &'a Tally) {
+        self.add_under(None, tally, 1);
+        let label = tally.customer.as_ref().map(|(label, _)| *label);
+        if let Some(label) = label.filter(|label| !tally.is_pending() && self.snapshot.budgets.contains_key(label)) {
+            let sums = self.sums.entry([Split::Customer.grain(DAY), floor(tally.started, DAY), label, 0]).or_default();
+            tally
+                .elsewhere
+                .iter()
+                .map(|(_, counts)| counts)
+                .chain([&tally.counts])
+                .for_each(|counts| sums.add(counts, 1));
+        }
+    }
+
+    fn add_under(&mut self, customer: Option<&'a (i64, String)>, tally: &'a Tally, sign: i64) {
         self.series.insert(tally.series.id, &tally.series);
         if tally.is_pending() {
             return;
@@ -74,14 +93,14 @@ impl<'a> Rollup<'a> {
             };
             for span in [HOUR, DAY] {
                 add(Split::Series, span, 0, series.id);
-                if let Some((customer, _)) = tally.customer {
+                if let Some(&(customer, _)) = customer {
                     add(Split::Customer, span, customer, 0);
                     add(Split::CustomerAndSeries, span, customer, series.id);
                 }
             }
             key.into_iter().for_each(|key| add(Split::Key, DAY, key, 0));
         }
-        self.customers.extend(tally.customer.as_ref().map(|(label, id)| (*label, id.as_str())));
+        self.customers.extend(customer.map(|(label, id)| (*label, id.as_str())));
     }
 
     /// If the transaction then fails, the caller must clear `known`.
@@ -90,8 +109,7 @@ impl<'a> Rollup<'a> {
             known.clear();
         }
         db.each(Series::INSERT, self.series.into_values().filter(|series| known.insert(series.id)).map(Series::row))?;
-        let customers = self.customers.into_iter().filter(|(label, _)| known.insert(*label));
-        let customers = customers.map(|(label, id)| [label.into(), id.into()]);
+        let customers = self.customers.into_iter().map(|(label, id)| [label.into(), id.into()]);
         db.each("INSERT INTO customers VALUES (?1, ?2) ON CONFLICT (id) DO NOTHING", customers)?;
         let sums = self
             .sums
@@ -99,4 +117,10 @@ impl<'a> Rollup<'a> {
             .map(|(row, counts)| row.into_iter().chain(counts.0).map(Value::from).collect::<Vec<_>>());
         db.each(&UPSERT, sums).map(drop)
     }
+}
+
+/// The end of the last hour in which a run started, unless no run has ended yet.
+pub(crate) fn end_of_last_busy_hour(db: &mut Db) -> Result<Option<i64>, Error> {
+    let last = db.row("SELECT max(since) FROM rollups WHERE grain = ?1", &[Split::Series.grain(HOUR).into()])?;
+    Ok(last.optional_integer(0)?.map(|since| since + HOUR))
 }

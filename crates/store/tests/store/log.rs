@@ -86,7 +86,7 @@ async fn deletion_takes_descendants_and_leaves_spend(site: Site) {
     );
 
     store.save(&in_state(&parent, Status::Succeeded)).await.unwrap();
-    assert_eq!(listed(&store, json!({"tag": "a"})).await, [parent.id]);
+    assert!(listed(&store, json!({})).await.is_empty());
     assert_eq!(usage(&store, json!({})).await.total.runs, 303);
 }
 

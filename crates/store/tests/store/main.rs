@@ -21,7 +21,9 @@ macro_rules! on_both {
 }
 
 mod budgets;
+mod damage;
 mod definitions;
+mod deletion;
 mod keys;
 mod lists;
 mod log;

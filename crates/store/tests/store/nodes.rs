@@ -23,7 +23,7 @@ async fn nodes_start_at_once_and_follow_each_other() {
     let key = nodes[0].authenticate(admins[0].expose_secret()).unwrap();
     nodes[1].revoke_key(&key.id).await.unwrap();
     for node in &nodes {
-        until("the key is revoked everywhere", async || node.key(&key.id).is_none()).await;
+        assert!(node.key(&key.id).is_none());
         assert_eq!(node.definitions().tools.len(), 4);
         assert_same(&node.definitions(), &nodes[1].definitions());
     }
@@ -31,6 +31,23 @@ async fn nodes_start_at_once_and_follow_each_other() {
     let runs: Vec<_> = (0..400).map(|index| run(json!({"customerId": format!("customer {}", index % 7)}))).collect();
     join_all(nodes.iter().zip(runs.chunks(100)).map(|(node, runs)| save_all(node, runs))).await;
     assert_eq!(usage(&nodes[0], json!({"groupBy": "customer"})).await.total.cost_usd, Some(4.0));
+}
+
+#[tokio::test]
+async fn a_change_is_on_every_node_by_the_time_it_is_answered() {
+    let Some(site) = Site::postgres() else { return };
+    let nodes = [site.open().await, site.open().await];
+    for round in 0..20 {
+        let (maker, other) = (&nodes[round % 2], &nodes[1 - round % 2]);
+        let (_, secret) = maker.create_key(parse(json!({"name": "app"}))).await.unwrap();
+        assert!(other.authenticate(secret.expose_secret()).is_some());
+        let edited = maker.edit(move |definitions| {
+            add_version(definitions, "faq", &format!("Version {round}."));
+            Ok(())
+        });
+        edited.await.unwrap();
+        assert_eq!(other.definitions().flows["faq"].versions.len(), round + 1);
+    }
 }
 
 #[tokio::test]

@@ -95,8 +95,15 @@ async fn a_database_without_segments_is_upgraded(site: Site) {
     let (store, old) = (site.open().await, run(json!({"output": "Seven."})));
     store.save(&old).await.unwrap();
     store.close().await;
-    site.sql("DROP TABLE chapters");
-    site.sql("DELETE FROM toolgate_format WHERE version > 1");
+    for undo in [
+        "DROP TABLE chapters",
+        "DROP TABLE tombstones",
+        "ALTER TABLE nodes DROP COLUMN revision",
+        "ALTER TABLE log_size DROP COLUMN last_tombstone",
+        "DELETE FROM toolgate_format WHERE version > 1",
+    ] {
+        site.sql(undo);
+    }
 
     let store = site.open().await;
     save_at_once(&store, &states()).await;
