@@ -14,6 +14,8 @@ pub enum OriginError {
     Userinfo,
     #[error("its host must be a domain name, an IPv4 address, or an IPv6 address in brackets")]
     Host,
+    #[error("a number is not a host. Write a port as in localhost:5173, or an address as in 127.0.0.1")]
+    Number,
     #[error("its port must be a number from 1 to 65535")]
     Port,
     #[error("it must not have a path, query or fragment")]

@@ -86,6 +86,8 @@ fn parse_host(text: &str) -> Result<(bool, Host), OriginError> {
     match (parent, &host) {
         (Some(_), Host::Domain(name)) if is_registry(name) => Err(OriginError::BroadWildcard),
         (Some(_), Host::Ipv4(_) | Host::Ipv6(_)) => Err(OriginError::MisplacedWildcard),
+        // URL parsers read `5173` as the address 0.0.20.53.
+        (None, Host::Ipv4(address)) if address.to_string() != name => Err(OriginError::Number),
         _ => Ok((parent.is_some(), host)),
     }
 }
@@ -140,6 +142,7 @@ mod tests {
             ),
             (OriginError::MisplacedWildcard, &["*a.test", "a.*.test", "*.*.a.test", "pr-*.a.test", "*.0.0.1"]),
             (OriginError::Path, &["https://a.test/x", "a.test?x", "a.test#x", "a.test//", "a.test\\x"]),
+            (OriginError::Number, &["5173", "http://3000", "127.1", "0x7f.0.0.1:80"]),
             (OriginError::Userinfo, &["https://me:secret@a.test", "me@a.test"]),
             (OriginError::Scheme, &["ftp://a.test", "://a.test", "*://a.test"]),
             (OriginError::Port, &["a.test:", "a.test:0", "a.test:65536", "a.test:*", "a.test:+80"]),

@@ -9,10 +9,9 @@ use toolgate_wire::catalog::Catalog;
 use toolgate_wire::json::{Json, null_as_default};
 use toolgate_wire::{Error, Reason, Settings, ToolUse};
 
-use super::{DEVELOPMENT, PRODUCTION, Template, check_name};
+use super::{DEVELOPMENT, PRODUCTION, Template, check_name, check_schema};
 use crate::OnToolFailure;
 use crate::request::check_settings;
-use crate::validator::Validator;
 
 /// Templates include one another by recursion, which this bounds.
 const MAX_TEMPLATES: usize = 256;
@@ -200,7 +199,7 @@ impl FlowTemplate {
             }
         }
         if let Some(schema) = &self.response_schema {
-            Validator::of(schema).map_err(|problem| Error::invalid(field("responseSchema"), problem))?;
+            check_schema(&field("responseSchema"), schema)?;
         }
         let mut listed = HashSet::new();
         if let Some(repeated) = self.tools.iter().find(|tool| !listed.insert(*tool)) {

@@ -48,7 +48,9 @@ impl Definitions {
             }
         }
         let updated = self.origins.live().filter_map(|known| {
-            listed.live().find(|entry| entry.pattern == known.pattern).or((!prune).then_some(known))
+            // A preview registers its own origin, with an expiry, so no file lists it.
+            let stays = !prune || known.expires_at.is_some();
+            listed.live().find(|entry| entry.pattern == known.pattern).or(stays.then_some(known))
         });
         let added = listed.live().filter(|entry| self.origins.live().all(|known| known.pattern != entry.pattern));
         self.origins = updated.chain(added).cloned().collect();

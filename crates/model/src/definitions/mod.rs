@@ -26,7 +26,10 @@ pub use template::{Segment, Template};
 pub use tool::{Method, Override, SecretMap, ToolDefinition, ToolType};
 pub use tool_url::{COMPONENT, ToolUrl};
 use toolgate_wire::catalog::Catalog;
+use toolgate_wire::json::Json;
 use toolgate_wire::{Error, Reason};
+
+use crate::validator::Validator;
 
 pub const DEVELOPMENT: &str = "development";
 pub const PRODUCTION: &str = "production";
@@ -226,6 +229,13 @@ fn check_name(field: &str, name: &str) -> Result<(), Error> {
         return Ok(());
     }
     Err(Error::invalid(field, format!("{name:?} is not a name. Use up to 128 letters, digits, `_`, `-`, `.` and `:`")))
+}
+
+fn check_schema(field: &str, schema: &Json) -> Result<Arc<Validator>, Error> {
+    if !schema.is_object() {
+        return Err(Error::invalid(field, r#"a JSON Schema is an object, such as {"type": "object"}"#));
+    }
+    Validator::of(schema).map_err(|problem| Error::invalid(field, problem))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use toolgate_wire::json::{Json, null_as_default};
 use toolgate_wire::{Error, Tool};
 
-use super::{Secret, ToolUrl, check_name};
+use super::{Secret, ToolUrl, check_name, check_schema};
 use crate::validator::Validator;
 
 pub type SecretMap = BTreeMap<String, Secret>;
@@ -174,14 +174,13 @@ impl ToolDefinition {
             ("environmentOverrides", !self.environment_overrides.is_empty(), !is_agent, false),
         ] {
             match given {
-                true if !applies => return Err(Error::invalid(field, "it has no meaning for this `toolType`")),
-                false if required => return Err(Error::invalid(field, "it is required for this `toolType`")),
+                true if !applies => return Err(Error::invalid(field, "this type of tool has no use for it")),
+                false if required => return Err(Error::invalid(field, "it is required for this type of tool")),
                 _ => {}
             }
         }
         if let Some(schema) = &self.parameters {
-            let schema = Validator::of(schema).map_err(|problem| Error::invalid("parameters", problem))?;
-            self.check_arguments_arrive(&schema)?;
+            self.check_arguments_arrive(&*check_schema("parameters", schema)?)?;
         }
         if self.timeout_ms == Some(0) {
             return Err(Error::invalid("timeoutMs", "it must be at least 1"));
@@ -189,8 +188,10 @@ impl ToolDefinition {
         if let Some(name) = &self.callback_token_header {
             check_header("callbackTokenHeader", name, None)?;
         }
+        let mut public_names = BTreeSet::new();
         for (name, value) in &self.public_headers {
             check_header("publicHeaders", name, Some(value))?;
+            check_unrepeated("publicHeaders", name, &mut public_names)?;
         }
         let overridden = self.environment_overrides.iter().map(|(environment, other)| {
             (format!("environmentOverrides.{environment}."), &other.web_url, other.headers.as_ref())
@@ -201,15 +202,21 @@ impl ToolDefinition {
             if let Some(url) = url {
                 ToolUrl::parse(url).map_err(|problem| Error::invalid(format!("{prefix}webUrl"), problem))?;
             }
+            let mut names = public_names.clone();
             for (name, secret) in headers.into_iter().flatten() {
-                check_header(&format!("{prefix}headers"), name, secret.expose())?;
+                let field = format!("{prefix}headers.{name}");
+                check_header(&field, name, secret.expose())?;
+                check_unrepeated(&field, name, &mut names)?;
             }
         }
         Ok(())
     }
 
-    /// Two slips leave a definition valid, and its endpoint without the arguments that its author meant it to get.
+    /// Catches mistakes that leave a definition valid, but its endpoint without the arguments that it should get.
     fn check_arguments_arrive(&self, schema: &Validator) -> Result<(), Error> {
+        if !schema.allows_objects() {
+            return Err(Error::invalid("parameters", r#"arguments are always an object, so write "type": "object""#));
+        }
         if schema.is_bare_properties() {
             let problem = r#"it is a JSON Schema, so put the arguments under `properties`, beside "type": "object""#;
             return Err(Error::invalid("parameters", problem));
@@ -235,7 +242,7 @@ impl ToolDefinition {
                 Some(_) => {
                     return Err(Error::invalid(field, "the URL now names another host, so give the value again"));
                 }
-                None => return Err(Error::invalid(field, "`null` keeps a stored value, and there is none")),
+                None => return Err(Error::invalid(field, "no value is stored yet, so give one")),
             }
         }
         Ok(())
@@ -252,6 +259,13 @@ impl ToolDefinition {
         let urls = overrides.filter_map(|(_, other)| other.web_url.as_ref().or(self.web_url.as_ref())).chain(own);
         urls.filter_map(|url| ToolUrl::parse(url).ok()?.origin).map(|origin| origin.to_string()).collect()
     }
+}
+
+fn check_unrepeated(field: &str, name: &str, earlier: &mut BTreeSet<String>) -> Result<(), Error> {
+    if earlier.insert(name.to_ascii_lowercase()) {
+        return Ok(());
+    }
+    Err(Error::invalid(field, format!("the tool already has a header named `{name}`. Letter case does not count")))
 }
 
 fn check_header(field: &str, name: &str, value: Option<&str>) -> Result<(), Error> {

@@ -66,6 +66,15 @@ impl Validator {
         declares(&self.schema, &self.schema, name, MAX_SCHEMA_HOPS)
     }
 
+    /// False if the schema's `type` rules an object out.
+    pub fn allows_objects(&self) -> bool {
+        match &self.schema["type"] {
+            Value::String(only) => only == "object",
+            Value::Array(types) => types.iter().any(|name| name == "object"),
+            _ => true,
+        }
+    }
+
     /// Whether it is only what belongs under `properties`, such as `{"q": {"type": "string"}}`.
     pub fn is_bare_properties(&self) -> bool {
         let is_property = |(key, value): (&String, &Value)| {
