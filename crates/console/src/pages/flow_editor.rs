@@ -12,11 +12,12 @@ use crate::form::Form;
 use crate::show::{encoded, indented};
 
 const JSON_FIELDS: [&str; 2] = ["responseSchema", "parameters"];
-const TEMPLATE_FIELDS: [&str; 10] = [
+const TEMPLATE_FIELDS: [&str; 11] = [
     "name",
     "model",
     "fallbacks",
     "tools",
+    "toolSearch",
     "systemPrompt",
     "template",
     "parameters",
@@ -137,6 +138,7 @@ fn read(form: &Form) -> Result<FlowDefinition, Error> {
             system_prompt: form.prose(field("systemPrompt")),
             template: form.get(field("template")).to_owned(),
             tools: form.list(field("tools")),
+            tool_search: form.is(field("toolSearch"), true),
             response_schema: form.json(field("responseSchema"))?,
             parameters: form.json(field("parameters"))?.unwrap_or_default(),
             on_tool_failure: form.choice(field("onToolFailure"))?,

@@ -9,7 +9,7 @@ use crate::form::Form;
 
 /// Secrets become rows that have a name and no value.
 pub fn fill(form: &mut Form, tool: &ToolDefinition) {
-    form.fill("", tool, &["parameters"]);
+    form.fill("", tool, &["parameters", "body", "styles", "imported"]);
     let public_headers = tool.public_headers.iter().map(|(name, value)| format!("{name}: {value}\n"));
     form.set("publicHeaders", public_headers.collect::<String>());
 
@@ -42,6 +42,7 @@ pub fn read<'a>(
 ) -> Result<ToolDefinition, Error> {
     let tool_type = form.choice("toolType")?.unwrap_or_default();
     let is_agent = tool_type == ToolType::Agent;
+    let is_external = tool_type == ToolType::External;
     // Every field is named, so that a new one cannot be lost by saving the form.
     let mut tool = ToolDefinition {
         name: name.to_owned(),
@@ -54,6 +55,13 @@ pub fn read<'a>(
         secret_query: SecretMap::new(),
         public_headers: BTreeMap::new(),
         callback_token_header: form.text("callbackTokenHeader").filter(|_| !is_agent),
+        callback_token_scheme: form.text("callbackTokenScheme").filter(|_| !is_agent),
+        body: form.json("body")?.filter(|_| is_external),
+        styles: form.json("styles")?.filter(|_| !is_agent).unwrap_or_default(),
+        accept_statuses: if is_external { statuses(form)? } else { Vec::new() },
+        select: form.text("select"),
+        max_result_bytes: form.number("maxResultBytes")?,
+        imported: form.json("imported")?,
         timeout_ms: form.number("timeoutMs")?,
         environment_overrides: BTreeMap::new(),
         remote_name: form.text("remoteName").filter(|_| tool_type == ToolType::Mcp),
@@ -73,6 +81,11 @@ pub fn read<'a>(
     }
     (0..form.rows("secrets", "name")).try_for_each(|index| add_secret(&mut tool, form, index))?;
     Ok(tool)
+}
+
+fn statuses(form: &Form) -> Result<Vec<u16>, Error> {
+    let statuses: Result<_, _> = form.list("acceptStatuses").iter().map(|status| status.parse()).collect();
+    statuses.map_err(|_| Error::invalid("acceptStatuses", "give numbers, such as `404, 409`"))
 }
 
 fn public_headers(form: &Form) -> Result<BTreeMap<String, String>, Error> {

@@ -52,7 +52,7 @@ impl Change {
 }
 
 fn views(definitions: &Definitions) -> [(&'static str, BTreeMap<String, Value>); 4] {
-    let Definitions { tools, flows, environments, origins } = definitions;
+    let Definitions { tools, flows, environments, origins, index: _ } = definitions;
     let flows = flows.iter().map(|(name, flow)| {
         let mut view = json!(flow.versions.last());
         view["version"] = flow.newest().into();

@@ -9,7 +9,7 @@ use toolgate_wire::catalog::Catalog;
 use toolgate_wire::json::{Json, null_as_default};
 use toolgate_wire::{Error, Reason, Settings, ToolUse};
 
-use super::{DEVELOPMENT, PRODUCTION, Template, check_name, check_schema};
+use super::{DEVELOPMENT, PRODUCTION, Template, check_name, check_schema, covers};
 use crate::OnToolFailure;
 use crate::request::check_settings;
 
@@ -56,8 +56,12 @@ pub struct FlowTemplate {
     /// The user's message. `[[x]]` is the run's parameter `x`, or else the sibling template `x`.
     #[serde(deserialize_with = "null_as_default")]
     pub template: String,
+    /// Stored tools, by name or by a pattern such as `shop_*`.
     #[serde(deserialize_with = "null_as_default")]
     pub tools: Vec<String>,
+    /// The model is offered `search_tools` in place of `tools`, and can call what it finds.
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "std::ops::Not::not")]
+    pub tool_search: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub response_schema: Option<Json>,
     #[serde(deserialize_with = "null_as_default")]
@@ -101,10 +105,10 @@ impl Flow {
     }
 
     /// Whether its newest version or a pinned one does.
-    pub(super) fn lists_tool(&self, name: &String) -> bool {
+    pub(super) fn lists_tool(&self, name: &str) -> bool {
         let in_use = self.current_pins().map(|(_, version)| version).chain([self.newest()]);
         let mut templates = in_use.filter_map(|version| self.version(version).ok()).flat_map(|it| &it.templates);
-        templates.any(|template| template.tools.contains(name))
+        templates.any(|template| template.tools.iter().any(|entry| covers(entry, name)))
     }
 
     pub(super) fn pin(&mut self, environment: &str, version: u32) {
@@ -207,7 +211,7 @@ impl FlowTemplate {
         }
         let can_call = match &self.parameters.tool_use {
             ToolUse::Any => !self.tools.is_empty(),
-            ToolUse::Use(forced) => self.tools.iter().any(|tool| forced.name == tool.as_str()),
+            ToolUse::Use(forced) => self.tools.iter().any(|entry| covers(entry, &forced.name.decode())),
             ToolUse::Auto | ToolUse::None => true,
         };
         if !can_call {

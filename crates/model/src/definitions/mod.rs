@@ -1,12 +1,17 @@
 //! Tools, flows, environments and callback origins, and the rules for changing them.
 
+mod body_format;
 mod bundle;
 mod changes;
 mod flow;
+mod imported;
 mod merge;
 mod origins;
+mod search;
 mod secret;
 mod selection;
+mod selector;
+mod style;
 mod target;
 mod template;
 mod tool;
@@ -15,15 +20,20 @@ mod tool_url;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use body_format::BodyFormat;
 pub use bundle::{Bundle, BundledFlow, BundledOrigin, PinnedVersion};
 pub use changes::{Action, Change};
 pub use flow::{Flow, FlowDefinition, FlowTemplate};
+pub use imported::Imported;
 pub use origins::{Origins, RegisteredOrigin, Registration};
+pub use search::{SearchIndex, covers, is_pattern};
 pub use secret::Secret;
 pub use selection::FlowParameter;
+pub use selector::{SelectError, Selector};
+pub use style::{Serialization, Style};
 pub use target::{Target, TargetError};
-pub use template::{Segment, Template};
-pub use tool::{Method, Override, SecretMap, ToolDefinition, ToolType};
+pub use template::{Segment, Template, fold_name};
+pub use tool::{Method, Override, RUN_PLACEHOLDERS, SecretMap, ToolDefinition, ToolType};
 pub use tool_url::{COMPONENT, ToolUrl};
 use toolgate_wire::catalog::Catalog;
 use toolgate_wire::json::Json;
@@ -41,12 +51,14 @@ pub struct Definitions {
     pub flows: BTreeMap<String, Arc<Flow>>,
     pub environments: BTreeSet<String>,
     pub origins: Origins,
+    pub index: SearchIndex,
 }
 
 impl Default for Definitions {
     fn default() -> Self {
         let environments = [DEVELOPMENT, "staging", PRODUCTION].map(String::from).into();
-        Self { tools: BTreeMap::new(), flows: BTreeMap::new(), environments, origins: Origins::default() }
+        let (origins, index) = Default::default();
+        Self { tools: BTreeMap::new(), flows: BTreeMap::new(), environments, origins, index }
     }
 }
 
@@ -92,6 +104,8 @@ impl Definitions {
                 return Err(Error::new(Reason::Conflict, message));
             }
             tool.timeout_ms = stored.timeout_ms;
+            tool.max_result_bytes = stored.max_result_bytes;
+            tool.select.clone_from(&stored.select);
             tool.environment_overrides.clone_from(&stored.environment_overrides);
         }
         self.put_tool(tool).map_err(|error| Error { message: format!("The tool `{name}`: {error}"), ..error })
@@ -209,9 +223,15 @@ impl Definitions {
             let just_saved = (flow.newest() > known_versions).then(|| flow.newest());
             for version in flow.current_pins().map(|(_, version)| version).chain(just_saved) {
                 let mut used = flow.version(version)?.templates.iter().flat_map(|template| &template.tools);
-                if let Some(tool) = used.find(|tool| !self.tools.contains_key(*tool)) {
+                if let Some(tool) = used.find(|entry| self.tools_matching(entry).next().is_none()) {
                     let user = format!("`tools` in version {version} of the flow `{name}`");
-                    return missing(before.tools.contains_key(tool), Reason::ToolUnknown, "tool", tool, user);
+                    return missing(
+                        before.tools_matching(tool).next().is_some(),
+                        Reason::ToolUnknown,
+                        "tool",
+                        tool,
+                        user,
+                    );
                 }
             }
         }

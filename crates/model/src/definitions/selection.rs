@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use toolgate_wire::Error;
 
-use super::{Definitions, FlowDefinition, FlowTemplate, Template};
+use super::{Definitions, FlowDefinition, FlowTemplate, RUN_PLACEHOLDERS};
 use crate::Key;
 use crate::validator::Validator;
 
@@ -42,7 +42,7 @@ impl Definitions {
         Ok((version, flow.version(version)?))
     }
 
-    /// The placeholders in the templates that `entry` reaches, and in its tools' URLs.
+    /// The placeholders in the templates that `entry` reaches, and in its tools' requests.
     pub fn parameters(
         &self,
         flow: &FlowDefinition,
@@ -51,10 +51,9 @@ impl Definitions {
     ) -> Vec<FlowParameter> {
         let mut required: BTreeMap<_, _> =
             flow.placeholders(entry).into_iter().map(|name| (name, flow.template(name).is_none())).collect();
-        for tool in entry.tools.iter().filter_map(|name| self.tools.get(name)) {
-            let bound = environment.and_then(|name| tool.environment_overrides.get(name)?.web_url.as_deref());
+        for tool in entry.tools.iter().flat_map(|entry| self.tools_matching(entry)) {
             let schema = tool.parameters.as_ref().and_then(|schema| Validator::of(schema).ok());
-            for name in Template(bound.or(tool.web_url.as_deref()).unwrap_or_default()).placeholders() {
+            for name in tool.placeholders(environment).filter(|name| !RUN_PLACEHOLDERS.contains(name)) {
                 *required.entry(name).or_default() |= !schema.as_ref().is_some_and(|schema| schema.declares(name));
             }
         }

@@ -33,6 +33,11 @@ impl<'a> Iterator for Template<'a> {
     }
 }
 
+/// Frameworks bind `schema_id`, `SchemaId` and `schema.id` to the same field, so they count as one name.
+pub fn fold_name(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+}
+
 /// The name in the placeholder that opens `text`, and what follows it.
 fn placeholder(text: &str) -> Option<(&str, &str)> {
     let inner = text.strip_prefix("[[")?.trim_start_matches(' ');

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use toolgate_wire::json::{Json, null_as_default};
 use toolgate_wire::{Error, Tool};
 
-use super::{Secret, ToolUrl, check_name, check_schema};
+use super::{Imported, Secret, Selector, Serialization, Template, ToolUrl, check_name, check_schema};
 use crate::validator::Validator;
 
 pub type SecretMap = BTreeMap<String, Secret>;
@@ -17,6 +17,9 @@ pub type SecretMap = BTreeMap<String, Secret>;
 fn unquoted<'de, D: serde::Deserializer<'de>, T: Default + Deserialize<'de>>(input: D) -> Result<T, D::Error> {
     null_as_default(input).map_err(|_| serde::de::Error::custom("expected an object whose values are strings or null"))
 }
+
+/// The placeholders that the gateway fills itself.
+pub const RUN_PLACEHOLDERS: [&str; 3] = ["run.id", "run.customerId", "call.id"];
 
 /// Headers that frame a request, or that the gateway sets.
 const RESERVED_HEADERS: [&str; 8] = [
@@ -50,11 +53,30 @@ pub struct ToolDefinition {
     pub headers: SecretMap,
     #[serde(deserialize_with = "unquoted")]
     pub secret_query: SecretMap,
+    /// Values may hold placeholders. `Content-Type` chooses how the body is written.
     #[serde(deserialize_with = "null_as_default")]
     pub public_headers: BTreeMap<String, String>,
+    /// Fixed fields, sent beside the model's arguments, or else the whole body. Strings may hold placeholders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<Json>,
+    /// How lists and objects are written in a URL, a header or a form, by the name of the argument or placeholder.
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub styles: BTreeMap<String, Serialization>,
     /// The header that carries the callback token, if not `X-Tool-Token`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub callback_token_header: Option<String>,
+    /// What precedes the token in that header, such as `Bearer`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub callback_token_scheme: Option<String>,
+    /// Statuses beside 2xx whose response is a result, not a failure.
+    #[serde(deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
+    pub accept_statuses: Vec<u16>,
+    /// A JSONPath. The model gets only that part of a JSON result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub select: Option<String>,
+    /// A longer result reaches the model as its start. The default is a quarter of the model's context.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_result_bytes: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_ms: Option<u32>,
     #[serde(deserialize_with = "null_as_default")]
@@ -65,6 +87,8 @@ pub struct ToolDefinition {
     /// For an `agent` tool, the flow that it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flow: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Imported>,
 }
 
 /// What differs in one environment. Each field that is given replaces the tool's own, whole.
@@ -141,6 +165,16 @@ impl ToolDefinition {
         Tool { name: self.name.as_str().into(), description, parameters: self.parameters.clone(), ..Tool::default() }
     }
 
+    /// The placeholders in its URL, public headers and body.
+    pub fn placeholders(&self, environment: Option<&str>) -> impl Iterator<Item = &str> {
+        let bound = environment.and_then(|name| self.environment_overrides.get(name)?.web_url.as_deref());
+        let headers = self.public_headers.values().map(String::as_str);
+        let texts =
+            bound.or(self.web_url.as_deref()).into_iter().chain(headers).chain(self.body.as_ref().map(Json::as_str));
+        // The body is read as text, where `[[true]]` may be a list in a list.
+        texts.flat_map(|text| Template(text).placeholders()).filter(|name| !matches!(*name, "true" | "false" | "null"))
+    }
+
     /// Every secret, by the path of its field.
     pub fn secrets_mut(&mut self) -> impl Iterator<Item = (String, &mut Secret)> {
         let own =
@@ -167,7 +201,11 @@ impl ToolDefinition {
     pub(super) fn check(&self) -> Result<(), Error> {
         check_name("name", &self.name)?;
         let is_agent = self.tool_type == ToolType::Agent;
+        let is_external = self.tool_type == ToolType::External;
         for (field, given, applies, required) in [
+            ("body", self.body.is_some(), is_external, false),
+            ("acceptStatuses", !self.accept_statuses.is_empty(), is_external, false),
+            ("styles", !self.styles.is_empty(), !is_agent, false),
             ("webUrl", self.web_url.is_some(), !is_agent, !is_agent),
             ("flow", self.flow.is_some(), is_agent, is_agent),
             ("remoteName", self.remote_name.is_some(), self.tool_type == ToolType::Mcp, false),
@@ -184,6 +222,10 @@ impl ToolDefinition {
         }
         if self.timeout_ms == Some(0) {
             return Err(Error::invalid("timeoutMs", "it must be at least 1"));
+        }
+        self.check_result_settings()?;
+        if self.callback_token_scheme.as_ref().is_some_and(|scheme| HeaderName::try_from(scheme).is_err()) {
+            return Err(Error::invalid("callbackTokenScheme", "it must be one word, such as `Bearer`"));
         }
         if let Some(name) = &self.callback_token_header {
             check_header("callbackTokenHeader", name, None)?;
@@ -210,6 +252,17 @@ impl ToolDefinition {
             }
         }
         Ok(())
+    }
+
+    fn check_result_settings(&self) -> Result<(), Error> {
+        if let Some(status) = self.accept_statuses.iter().find(|status| !(200..600).contains(*status)) {
+            return Err(Error::invalid("acceptStatuses", format!("{status} is not a status from 200 to 599")));
+        }
+        if self.max_result_bytes == Some(0) {
+            return Err(Error::invalid("maxResultBytes", "it must be at least 1"));
+        }
+        let selector = self.select.as_deref().map(Selector::parse).transpose();
+        selector.map(drop).map_err(|problem| Error::invalid("select", problem))
     }
 
     /// Catches mistakes that leave a definition valid, but its endpoint without the arguments that it should get.

@@ -54,7 +54,7 @@ fn table(routes: Routes) -> Routes {
         .get("/api/v1/models", models::list, "List the models that the key can use")
         .get("/api/v1/processors", processors::list, "List the processors that convert files")
 
-        .get("/api/v1/tools", tools::list, "List the stored tools")
+        .get("/api/v1/tools", tools::list, "List or search the stored tools")
         .post("/api/v1/tools", tools::create, "Create a tool")
         .post("/api/v1/tools/discover", tools::discover, "List an MCP server's tools, or import them").calls_back()
         .get("/api/v1/tools/{name}", tools::get, "Read a tool")

@@ -6,15 +6,35 @@ use axum::Json;
 use axum::extract::State;
 use axum::routing::MethodRouter;
 use http::HeaderMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
 use toolgate_engine::Discovery;
 use toolgate_model::definitions::ToolDefinition;
 use toolgate_wire::{Error, Reason};
 
 use super::{DONE, Done, List};
-use crate::web::{Admin, ApiResult, Body, Path, Shared, identify};
+use crate::web::{Admin, ApiResult, Body, Path, Query, Shared, identify};
 
-pub async fn list(State(app): State<Shared>, _: Admin) -> ApiResult<List<Arc<ToolDefinition>>> {
-    Ok(Json(app.store.definitions().tools.values().cloned().collect()))
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolQuery {
+    /// Lists only the tools that match these words, best first.
+    q: Option<String>,
+    /// How many to list. The default is all.
+    limit: Option<usize>,
+}
+
+pub async fn list(
+    State(app): State<Shared>,
+    _: Admin,
+    Query(ToolQuery { q, limit }): Query<ToolQuery>,
+) -> ApiResult<List<Arc<ToolDefinition>>> {
+    let (definitions, limit) = (app.store.definitions(), limit.unwrap_or(usize::MAX));
+    let Some(query) = q.filter(|query| !query.trim().is_empty()) else {
+        return Ok(Json(definitions.tools.values().take(limit).cloned().collect()));
+    };
+    let found = tokio::task::spawn_blocking(move || definitions.search_tools(&query, limit, |_| true)).await;
+    Ok(Json(found.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic())).into_iter().collect()))
 }
 
 pub async fn get(State(app): State<Shared>, _: Admin, Path(name): Path<String>) -> ApiResult<Arc<ToolDefinition>> {

@@ -46,8 +46,8 @@ fn for_runs() -> [Tool; 3] {
 
 fn for_tools() -> [Tool; 4] {
     [
-        Tool::new("list_tools", "List the stored tools. Secrets read as null.", |call, Nothing {}| {
-            tools::list(State(call.app), Admin)
+        Tool::new("list_tools", "List or search the stored tools. Secrets read as null.", |call, query| {
+            tools::list(State(call.app), Admin, Query(query))
         })
         .read_only(),
         Tool::new("get_tool", "Read a stored tool. Secrets read as null.", |call, Named { name }| {

@@ -110,7 +110,7 @@ pub(super) fn apply(
     body: Option<&[u8]>,
     cipher: &Cipher,
 ) -> Result<(), Error> {
-    let Definitions { tools, flows, environments, origins } = definitions;
+    let Definitions { tools, flows, environments, origins, index: _ } = definitions;
     match (kind, body) {
         (Kind::Tool, Some(body)) => _ = tools.insert(name.clone(), Arc::new(open(&name, from_json(body)?, cipher)?)),
         (Kind::Tool, None) => _ = tools.remove(&name),

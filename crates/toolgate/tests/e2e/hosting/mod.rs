@@ -5,6 +5,7 @@ mod calls;
 mod definitions;
 mod flows;
 mod limits;
+mod many_tools;
 mod secrets;
 mod urls;
 mod who_answers;
