@@ -6,23 +6,25 @@ use clap::Args;
 use http::Method;
 use serde_json::Value;
 use similar::TextDiff;
-use toolgate_model::definitions::{Action, Bundle, Change};
-use toolgate_server::config::variable;
-use toolgate_wire::json::{self, MAX_NESTING};
+use toolgate_model::definitions::{Action, Change};
 
 use crate::client::{Client, Connection, Refusal, typed};
-use crate::document::InputFile;
+use crate::definition_files::DefinitionFiles;
 use crate::terminal::{self, Format};
-use crate::{Fatal, document, secrets};
+use crate::{Ending, Fatal, document, secrets};
 
 #[derive(Args)]
 pub struct Apply {
-    /// A definitions file in YAML or JSON, or `-` for standard input
-    file: PathBuf,
+    /// Definitions files in YAML or JSON, folders of them, or `-` for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Show the difference and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also delete the tools, flows, pins, origins and environments that the file lacks
+    /// Like --dry-run, and exit with 4 if there is a difference
+    #[arg(long)]
+    check: bool,
+    /// Also delete the tools, flows, pins, environments and lasting origins that the files lack
     #[arg(long)]
     prune: bool,
     #[command(flatten)]
@@ -40,21 +42,18 @@ pub struct Export {
 }
 
 impl Apply {
-    pub async fn run(self) -> Result<(), Fatal> {
-        let file = InputFile::read(&self.file)?;
-        let in_file = |problem: &str| format!("{}: {problem}", file.place_of(&subject_of(problem, &file.value)));
-        let mut definitions = file.value.clone();
-        warn_of_stray_references(&check_shape(&definitions).map_err(|problem| in_file(&problem))?);
-        secrets::fill(&mut definitions, variable).map_err(|problem| format!("{}: {problem}", file.label))?;
-        let sent = send(&self.gateway.client()?, &definitions, self.dry_run, self.prune).await;
+    pub async fn run(self) -> Result<Ending, Fatal> {
+        let files = DefinitionFiles::read(&self.paths)?;
+        let sent = send(&self.gateway.client()?, &files.merged, self.dry_run || self.check, self.prune).await;
         let applied = sent.map_err(|mut error| {
             if let Some(Refusal { body, .. }) = error.downcast_mut().filter(|it: &&mut Refusal| it.body["code"] == 422)
             {
-                body["message"] = in_file(body["message"].as_str().unwrap_or_default()).into();
+                body["message"] = files.locate(body["message"].as_str().unwrap_or_default()).into();
             }
             error
         })?;
-        show(&applied, self.format)
+        show(&applied, self.format)?;
+        Ok(if self.check && !applied["changes"][0].is_null() { Ending::Differs } else { Ending::Done })
     }
 }
 
@@ -66,47 +65,6 @@ impl Export {
             terminal::remark(format!("Secrets are not exported. To apply this file, set {}.", variables.join(", ")));
         }
         document::print(definitions, self.format)
-    }
-}
-
-fn check_shape(definitions: &Value) -> Result<Bundle, String> {
-    json::parse_request(definitions.to_string().into(), MAX_NESTING).map_err(|error| {
-        // The position is in the JSON that was made from the file, and would mislead.
-        let problem = error.message.rsplit_once(" at line 1 column ").map_or(&*error.message, |(problem, _)| problem);
-        match problem.contains("expected a string") {
-            true => format!("{problem}. Put the value in quotes"),
-            false => problem.to_owned(),
-        }
-    })
-}
-
-/// The path in the file of what a refusal is about: the definition that it names, then the field that it starts with.
-fn subject_of(problem: &str, definitions: &Value) -> String {
-    let entries = |section: &'static str| definitions[section].as_array().into_iter().flatten().enumerate();
-    let is_refused = |entry: &Value| problem.contains(&format!("{} cannot be", entry.get("origin").unwrap_or(entry)));
-    if let Some((index, _)) = entries("origins").find(|(_, entry)| is_refused(entry)) {
-        return format!("origins[{index}]");
-    }
-    let definition = [("tool", "tools"), ("flow", "flows")].into_iter().find_map(|(kind, section)| {
-        let is_named = |name: &str| problem.contains(&format!("the {kind} `{name}`"));
-        let (index, _) = entries(section).find(|(_, entry)| entry["name"].as_str().is_some_and(is_named))?;
-        Some(format!("{section}[{index}]."))
-    });
-    let start = problem.split(": ").nth(usize::from(problem.starts_with("In the "))).unwrap_or_default();
-    let field = start.strip_prefix('`').and_then(|rest| rest.strip_suffix('`'));
-    definition.unwrap_or_default() + field.unwrap_or_default()
-}
-
-fn warn_of_stray_references(bundle: &Bundle) {
-    for tool in &bundle.tools {
-        let overridden = tool.environment_overrides.values().filter_map(|other| other.web_url.as_ref());
-        if tool.web_url.iter().chain(overridden).chain(tool.public_headers.values()).any(|text| text.contains("${")) {
-            terminal::remark(format!(
-                "warning: `{}` has `${{` in a URL or a public header, where it stays as written. \
-                 Only `headers` and `secretQuery` take values from the environment.",
-                tool.name
-            ));
-        }
     }
 }
 

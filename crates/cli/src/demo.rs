@@ -43,12 +43,18 @@ impl Demo {
         let stop = CancellationToken::new();
         let serving = tokio::spawn(server.serve(app, stop.clone().cancelled_owned()));
 
-        let shown = self.show(&origin, Client::new(&origin, key.expose_secret())?).await;
+        let token = format!("{:032x}", rand::random::<u128>());
+        let shop = start_shop(token.clone()).await?;
+        let shown = self.show(&origin, Client::new(&origin, key.expose_secret())?, &shop, &token).await;
         if shown.is_ok() && self.exit {
             say("\nWithout --exit the gateway stays up, and those links open its console.")?;
         } else if shown.is_ok() {
             say(format!("\nThe gateway is still up at {origin}, with the admin key {}", key.expose_secret()))?;
-            say("Sign in to the console with that key. Press Ctrl-C to stop it.")?;
+            say("Sign in to the console with that key, and run the flow yourself:")?;
+            let values = "flow=categorize&parameters.item=trail+shoes&parameters.shop=north";
+            say(format!("   playground      {origin}/console/playground?{values}&callbackUrl={shop}"))?;
+            say(format!("   callback token  {token}  (the sample app refuses a call without it)"))?;
+            say("Press Ctrl-C to stop.")?;
             web::stop_signal()?.await;
         }
         stop.cancel();
@@ -56,9 +62,7 @@ impl Demo {
         shown
     }
 
-    async fn show(&self, origin: &str, gateway: Client) -> Result<(), Fatal> {
-        let token = format!("{:032x}", rand::random::<u128>());
-        let shop = start_shop(token.clone()).await?;
+    async fn show(&self, origin: &str, gateway: Client, shop: &str, token: &str) -> Result<(), Fatal> {
         say(format!("Gateway     {origin}\nSample app  {shop}\nModel       {}", self.model))?;
 
         let item = json!({"type": "string", "description": "The product", "examples": ["trail shoes"]});
@@ -80,10 +84,10 @@ impl Demo {
         let definitions = json!({"origins": [shop], "tools": [tool], "flows": [flow]});
         gateway.call(Method::POST, "/definitions", Some(&definitions)).await?;
 
-        let callback = Callback { callback_url: Some(shop), callback_token: Some(token) };
+        let callback = Callback { callback_url: Some(shop.into()), callback_token: Some(token.into()) };
         for (heading, callback) in [
             ("1. The app runs a flow, and says where its tools are with X-Shuttle-Callback-Url", callback),
-            ("2. The same run without that header: no other host stands in, and the run says so", Callback::default()),
+            ("2. The same run without that header: the tool is not called, and the run says why", Callback::default()),
         ] {
             say(format!("\n{heading}"))?;
             let options = json!({"parameters": {"item": "trail shoes", "shop": "north"}});
@@ -97,7 +101,7 @@ impl Demo {
     }
 }
 
-/// An app with one tool, which answers only a gateway that shows the app's own token.
+/// An app with one tool, which answers only calls that carry the app's own token.
 async fn start_shop(token: String) -> Result<String, Fatal> {
     let search = async move |headers: HeaderMap, Query(query): Query<HashMap<String, String>>| {
         if headers.get("x-tool-token").is_none_or(|shown| *shown != token) {

@@ -4,6 +4,7 @@ mod apply;
 mod check;
 mod client;
 mod config_file;
+mod definition_files;
 mod demo;
 mod document;
 mod import;
@@ -47,7 +48,7 @@ enum Command {
     /// Parse one file for the gateway that started this process
     #[command(name = toolgate_files::worker::SUBCOMMAND, hide = true)]
     FileWorker,
-    /// Store the tools, flows, pins, origins and environments of a file, all or none
+    /// Store the tools, flows, pins, origins and environments of a file or a folder, all or none
     Apply(apply::Apply),
     /// Print the gateway's definitions as a file for `apply`, without their secrets
     Export(apply::Export),
@@ -75,6 +76,8 @@ enum Ending {
     Failed = 1,
     /// A degraded run, or an import that skipped an operation.
     InPart = 3,
+    /// `apply --check` found a difference.
+    Differs = 4,
 }
 
 impl From<()> for Ending {

@@ -14,6 +14,9 @@ use crate::{Ending, Fatal, pair, report};
 pub struct RunFlow {
     /// The flow's name
     flow: String,
+    /// A user's message, which follows the flow's prompt. `-` reads it from standard input
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+    message: Option<String>,
     /// A parameter, as text. May be repeated
     #[arg(short, long = "param", value_name = "NAME=VALUE", value_parser = pair)]
     params: Vec<(String, String)>,
@@ -50,7 +53,14 @@ impl RunFlow {
     pub async fn run(self) -> Result<Ending, Fatal> {
         let mut parameters = self.parameters.unwrap_or_default();
         parameters.extend(self.params.into_iter().map(|(name, value)| (name, value.into())));
+        let message = match self.message {
+            Some(text) if text == "-" => {
+                Some(io::read_to_string(io::stdin()).map_err(|cause| format!("cannot read the message: {cause}"))?)
+            }
+            given => given,
+        };
         let options = json!({
+            "messages": message.map(|text| [json!({"type": "user", "value": text})]),
             "parameters": parameters,
             "environment": self.environment,
             "version": self.version,

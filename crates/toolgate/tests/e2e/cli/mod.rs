@@ -3,6 +3,7 @@
 mod apply;
 mod config;
 mod export;
+mod folders;
 mod guide;
 mod import;
 mod local;
