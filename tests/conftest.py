@@ -1,6 +1,8 @@
 import harness
 import pytest
 
+pytest_plugins = ["browser"]
+
 
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory):

@@ -45,6 +45,11 @@ class Gateway:
         except urllib.error.HTTPError as error:
             raise AssertionError(f"{method} {path}: {error.read().decode()}") from None
 
+    def put_flow(self, name, **template):
+        """Stores a flow of one template, on `builtin/probe` unless it names a model."""
+        main = {"name": "main", "model": "builtin/probe", "template": "Go.", **template}
+        return self.api("PUT", f"/flows/{name}", {"templates": [main]})
+
 
 @contextlib.contextmanager
 def app(handler):
@@ -55,6 +60,25 @@ def app(handler):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def answering(answer):
+    """Like `app`, for a function from a request's handler and body to a status and a value that is sent as JSON."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, value = answer(self, self.rfile.read(int(self.headers.get("content-length", 0))))
+            self.send_response(status)
+            self.send_header("content-type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps(value, ensure_ascii=False).encode())
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    return app(Handler)
 
 
 @contextlib.contextmanager

@@ -1,27 +1,16 @@
 """The console in headless Chromium."""
 
 import json
-import shutil
+import re
+import subprocess
 from http.server import BaseHTTPRequestHandler
 
 import harness
 import pytest
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
+expect = pytest.importorskip("playwright.sync_api").expect
 
-CHROMIUM = shutil.which("chromium")
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 BADGES = ["tool definition", "environment binding", "caller-supplied origin"]
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on the PATH")
 
 
 class Echo(BaseHTTPRequestHandler):
@@ -39,29 +28,6 @@ def origins():
     """Those of the caller's app and of a vendor."""
     with harness.app(Echo) as app, harness.app(Echo) as vendor:
         yield app, vendor
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=20_000)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=CHROMIUM, args=FLAGS)
-
-
-@pytest.fixture
-def page(browser, gateway):
-    """Signed in. An error in the browser's console, such as a breach of the policy, fails the test."""
-    errors = []
-    page = browser.new_page(base_url=gateway.url)
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.goto("/")
-    page.get_by_label("Admin key").fill(gateway.key)
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
-    yield page
-    page.close()
-    assert errors == []
 
 
 def test_a_flow_run_from_the_playground_shows_who_answered(page, gateway, origins):
@@ -126,6 +92,41 @@ def test_the_playground_streams_a_model(page):
     page.keyboard.press("Control+Enter")
     expect(page.get_by_role("log")).to_contain_text("Succeeded")
     expect(page.get_by_role("log").locator("pre").last).not_to_be_empty()
+
+
+def test_the_playground_comes_back_as_it_was_left_and_runs_once_for_a_double_click(page, gateway):
+    for name in ["first", "second"]:
+        gateway.put_flow(name, template=f"Go [[{name}_value]].")
+    page.goto("/console/playground")
+    page.get_by_label("Flow").first.select_option("second")
+    page.get_by_label("second_value").fill("north")
+    page.get_by_role("button", name="Run", exact=True).dblclick(delay=150)
+    expect(page.get_by_role("log")).to_contain_text("Succeeded")
+    page.get_by_role("log").get_by_role("link").first.click()
+    expect(page.get_by_role("heading", name="Timeline")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("second_value")).to_have_value("north")
+    expect(page.locator("[name=flow]")).to_have_value("second")
+    assert len(gateway.api("GET", "/runs?flow=second")["data"]) == 1
+
+
+def test_the_demo_shows_what_its_flow_needs_in_the_playground(browser):
+    with subprocess.Popen([harness.BUILT / "toolgate", "demo"], stdout=subprocess.PIPE, text=True, env={}) as demo:
+        try:
+            shown = "".join(iter(demo.stdout.readline, "Press Ctrl-C to stop.\n"))
+            key, link, token = (
+                re.search(rf"{label} +(\S+)", shown)[1] for label in ["admin key", "playground", "callback token"]
+            )
+            with browser.new_context() as context:
+                page = context.new_page()
+                page.goto(link)
+                page.get_by_label("Admin key").fill(key)
+                page.keyboard.press("Enter")
+                page.get_by_label("Callback token").fill(token)
+                page.get_by_role("button", name="Run", exact=True).click()
+                expect(page.get_by_role("log")).to_contain_text("HTTP 200")
+        finally:
+            demo.kill()
 
 
 def test_saving_an_untouched_form_changes_nothing(page, gateway):

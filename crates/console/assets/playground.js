@@ -1,5 +1,7 @@
 // Starts a run on the gateway's own routes, and shows its events as they arrive. All that comes back is set as text.
 
+import { SignedOut, redraw } from "./live.js";
+
 /** @typedef {{ reason?: string, message: string }} Problem */
 /**
  * @typedef {object} Call
@@ -166,13 +168,14 @@ function describe(fields) {
   /** @param {string} name */
   const text = (name) => String(fields.get(name) ?? "").trim() || undefined;
   const common = { stream: true, environment: text("environment"), tags: ["playground"] };
+  const messages = text("message") ? [{ type: "user", value: fields.get("message") }] : [];
   const flow = text("flow");
   if (flow) {
     const given = [...fields].filter(([name, value]) => name.startsWith("parameters.") && value !== "");
     const parameters = Object.fromEntries(given.map(([name, value]) => [name.slice("parameters.".length), value]));
     // What is no number goes as typed, for the gateway to refuse. NaN would be written as null, which means "any".
     const version = Number(text("version")) || text("version");
-    const body = { ...common, parameters, version, overrideModel: text("overrideModel") };
+    const body = { ...common, parameters, messages, version, overrideModel: text("overrideModel") };
     return [`flows/${encodeURIComponent(flow)}/runs`, JSON.stringify(body)];
   }
   const variables = text("variables") ?? "{}";
@@ -181,7 +184,6 @@ function describe(fields) {
   } catch (cause) {
     throw new Error(`The variables are not JSON: ${cause}`, { cause });
   }
-  const messages = [{ type: "user", value: fields.get("message") }];
   const serverTools = fields.getAll("serverTools");
   const body = { ...common, model: text("model"), systemPrompt: text("systemPrompt"), messages, serverTools };
   // The variables go in as they were typed: parsing them would round a long id.
@@ -195,9 +197,11 @@ function describe(fields) {
 async function run(transcript, signal) {
   const fields = new FormData(form);
   const [path, body] = describe(fields);
+  // The user may have signed in again since this page was drawn.
+  const session = await redraw("/console/playground?model=", "sign-out");
   const headers = {
     "content-type": "application/json",
-    "x-csrf-token": String(fields.get("csrf")),
+    "x-csrf-token": session.querySelector("input")?.value ?? "",
     "x-shuttle-callback-url": String(fields.get("callbackUrl")),
     "x-shuttle-callback-token": String(fields.get("callbackToken")),
   };
@@ -206,7 +210,7 @@ async function run(transcript, signal) {
     return transcript.show({ type: "run.failed", data: await response.json() });
   }
   if (!response.ok || !response.body) {
-    throw new Error(`The console answered ${response.status}. If the session has ended, reload the page.`);
+    throw new Error(`The console answered ${response.status}.`);
   }
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";
@@ -232,6 +236,7 @@ form.addEventListener("submit", async (event) => {
     await run(transcript, stop.signal);
   } catch (error) {
     if (stop.signal.aborted) transcript.end("Cancelled");
+    else if (error instanceof SignedOut) log.replaceChildren(copy("signed-out"));
     else transcript.show({ type: "run.failed", data: { message: /** @type {Error} */ (error).message } });
   }
   [runButton.disabled, stopButton.hidden] = [false, true];

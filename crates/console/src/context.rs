@@ -40,10 +40,17 @@ impl RequestContext {
         self.definitions().environments.iter().cloned().collect()
     }
 
+    pub fn flow_names(&self) -> Vec<String> {
+        self.definitions().flows.keys().cloned().collect()
+    }
+
+    pub fn model_ids(&self) -> Vec<String> {
+        self.gateway.catalog().models().map(|model| model.id.clone()).collect()
+    }
+
     /// Every name that a request could give as its model.
-    pub fn model_names(&self) -> Vec<&str> {
-        let catalog = self.gateway.catalog();
-        catalog.aliases().map(|(alias, _)| alias).chain(catalog.models().map(|model| model.id.as_str())).collect()
+    pub fn model_names(&self) -> Vec<String> {
+        self.gateway.catalog().aliases().map(|(alias, _)| alias.to_owned()).chain(self.model_ids()).collect()
     }
 
     /// A revoked key is known only by its id.
@@ -53,7 +60,7 @@ impl RequestContext {
 
     /// Whether [`done`] led here with this word.
     pub fn follows(&self, word: &str) -> bool {
-        self.uri.query() == Some(word)
+        self.uri.query().is_some_and(|query| query.rsplit('&').next() == Some(word))
     }
 }
 
@@ -98,7 +105,8 @@ pub fn page(template: &impl Template, error: Option<&Error>) -> Response {
     }
 }
 
-/// Leaves a form that has been carried out, so that reloading cannot repeat it.
+/// Redirects after a form has been carried out, so that reloading cannot repeat it. `word` chooses the notice.
 pub fn done(path: &str, word: &str) -> Response {
-    Redirect::to(&format!("/console/{path}?{word}")).into_response()
+    let separator = if path.contains('?') { '&' } else { '?' };
+    Redirect::to(&format!("/console/{path}{separator}{word}")).into_response()
 }

@@ -13,9 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolgate_wire::{Error, Reason, json};
 
-use crate::show::{indented, word};
-
-const MAX_BYTES: usize = 8 << 20;
+use crate::excerpt::indented;
+use crate::show::word;
 
 #[derive(Clone, Default)]
 pub struct Form {
@@ -25,18 +24,18 @@ pub struct Form {
 
 impl Form {
     /// The fields of a posted form, or else of the query. Any other body is left in the request.
-    pub async fn take(request: Request) -> Result<(Self, Request), Error> {
+    pub async fn take(request: Request, max_bytes: usize) -> Result<(Self, Request), Error> {
         let media_type = request.headers().get(CONTENT_TYPE).map(|value| value.as_bytes()).unwrap_or_default();
         if request.method().is_safe() || !media_type.starts_with(b"application/x-www-form-urlencoded") {
             return Ok((Self::decode(request.uri().query().unwrap_or_default().as_bytes()), request));
         }
         let (head, body) = request.into_parts();
-        let unread = |cause| Error::new(Reason::BodyTooLarge, format!("A form may take {MAX_BYTES} bytes: {cause}."));
-        let body = to_bytes(body, MAX_BYTES).await.map_err(unread)?;
+        let unread = |cause| Error::new(Reason::BodyTooLarge, format!("A form may take {max_bytes} bytes: {cause}."));
+        let body = to_bytes(body, max_bytes).await.map_err(unread)?;
         Ok((Self::decode(&body), Request::from_parts(head, Body::empty())))
     }
 
-    fn decode(encoded: &[u8]) -> Self {
+    pub fn decode(encoded: &[u8]) -> Self {
         let mut fields: BTreeMap<String, String> = serde_urlencoded::from_bytes(encoded).unwrap_or_default();
         // Browsers send every line break as CRLF.
         fields.values_mut().for_each(|value| *value = value.replace("\r\n", "\n"));
@@ -49,6 +48,14 @@ impl Form {
 
     pub fn set(&mut self, name: impl Display, value: impl Display) {
         self.fields.insert(name.to_string(), value.to_string());
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<String> {
+        self.fields.remove(name)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.fields.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// Fills a field for each member of an object. Those in `as_json` are edited as JSON, and lists with commas.
@@ -130,23 +137,52 @@ impl Form {
         serde_urlencoded::to_string(pairs).unwrap_or_default()
     }
 
-    /// What the error says of this field, or of a part of it.
-    pub fn fault(&self, name: impl Display) -> Option<&str> {
-        let rest = self.error.as_ref()?.message.strip_prefix('`')?.strip_prefix(&name.to_string())?;
-        rest.split_once("`: ")
-            .filter(|(part, _)| part.is_empty() || part.starts_with(['.', '[']))
-            .map(|(_, fault)| fault)
+    /// The field's value, if it is none of `known`. A list must offer it too, or saving would choose another.
+    pub fn unlisted(&self, name: impl Display, known: &[String]) -> Option<String> {
+        self.text(name).filter(|value| !known.contains(value))
     }
 
-    /// Refuses to save over a change that someone made after this form was drawn. `seen` is a fingerprint of what it showed.
+    /// What the error says of this field, or of a part of it.
+    pub fn fault(&self, name: impl Display) -> Option<String> {
+        let (path, problem) = field_and_problem(self.error.as_ref()?)?;
+        match path.strip_prefix(&name.to_string())? {
+            "" => Some(problem.to_owned()),
+            part if part.starts_with(['.', '[']) => Some(format!("`{}`: {problem}", part.trim_start_matches('.'))),
+            _ => None,
+        }
+    }
+
+    /// The error, for the top of the page. A field that is marked is not called by its name in the API.
+    pub fn complaint(&self) -> Option<String> {
+        let error = self.error.as_ref()?;
+        let fault = self.fields.keys().find_map(|name| self.fault(name));
+        Some(fault.map_or_else(|| error.message.clone(), |it| format!("Nothing was saved. See the marked field: {it}")))
+    }
+
+    /// Refuses to save over a change that was made after this form was drawn.
+    ///
+    /// The hidden field `seen` is a fingerprint of what the form was drawn from, and `present` is that of what is stored.
     pub fn check_unchanged(&self, present: &str) -> Result<(), Error> {
         if self.text("seen").is_none_or(|seen| seen == present) {
             return Ok(());
         }
-        let message = "This was changed elsewhere after you opened the page. Open it in another tab to see how, \
-                       or save again to replace that change.";
+        let message = "Nothing was saved: this was changed after you opened the page. Open it in another tab to see \
+                       how, or save again to replace that change.";
         Err(Error::new(Reason::Conflict, message))
     }
+
+    /// Like [`Self::failed`]. Once the user has been told of a conflict, saving again goes through.
+    pub fn failed_against(mut self, error: Error, present: &str) -> Self {
+        if error.reason == Reason::Conflict {
+            self.set("seen", present);
+        }
+        self.failed(error)
+    }
+}
+
+/// The two arguments of [`Error::invalid`].
+pub fn field_and_problem(error: &Error) -> Option<(&str, &str)> {
+    error.message.strip_prefix('`')?.split_once("`: ")
 }
 
 fn trim(text: &str) -> &str {

@@ -3,19 +3,23 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, HOST, ORIGIN};
+use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, HOST, ORIGIN, SET_COOKIE};
 use axum::http::{HeaderMap, HeaderValue};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
+use toolgate_model::Key;
+use toolgate_store::Store;
 use toolgate_wire::{Error, Reason};
 
 use crate::context::{self, RequestContext};
 use crate::form::Form;
 use crate::pages::sign_in;
 use crate::session::{self, Session};
-use crate::show::encoded;
 use crate::{Gateway, SignedIn};
 
+const MAX_FORM_BYTES: usize = 8 << 20;
+/// Anyone can send this much, as they can to the sign-in page.
+const MAX_SIGNED_OUT_FORM_BYTES: usize = 2 << 20;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 const HEADERS: [(&str, &str); 5] = [
@@ -55,53 +59,66 @@ fn comes_from_here(headers: &HeaderMap) -> bool {
 
 pub async fn admins_only(State(gateway): State<Arc<dyn Gateway>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
-    let (key, csrf) = match (gateway.authenticate(headers), Session::of(gateway.store(), headers)) {
-        (Ok(key), _) => (key, None),
-        (Err(_), Some(Session { key, csrf })) => (key, Some(csrf)),
-        (Err(refusal), None) => return turn_away(&request, refusal),
+    let visitor = match (gateway.authenticate(headers), Session::of(gateway.store(), headers)) {
+        (Ok(key), _) => Some((key, None)),
+        (Err(_), Some(Session { key, csrf })) => Some((key, Some(csrf))),
+        (Err(refusal), None) if presents_a_key(headers) => return sign_in::refuse(refusal),
+        (Err(_), None) if request.method().is_safe() => return sign_in::redirect(request.uri()),
+        (Err(_), None) => None,
+    };
+    let max_bytes = if visitor.is_some() { MAX_FORM_BYTES } else { MAX_SIGNED_OUT_FORM_BYTES };
+    let (mut form, mut request) = match Form::take(request, max_bytes).await {
+        Ok(taken) => taken,
+        Err(refusal) => return sign_in::refuse(refusal),
+    };
+    let Admitted { key, csrf, new_cookie } = match admit(gateway.store(), visitor, &mut form, &request) {
+        Ok(admitted) => admitted,
+        Err(refusal) => return sign_in::hold(request.uri(), &form, &refusal),
     };
     if let Err(refusal) = key.require_admin() {
         return sign_in::refuse(refusal);
     }
+
     let context = RequestContext { gateway, key, csrf, uri: request.uri().clone() };
-    let mut response = match admit(&context, request).await {
-        Ok(request) => next.run(request).await,
-        Err(refusal) => return context::problem(&context, &refusal),
-    };
-    match response.extensions_mut().remove::<Error>() {
-        Some(error) => context::problem(&context, &error),
-        None => response,
+    request.extensions_mut().insert(SignedIn(context.key.clone()));
+    request.extensions_mut().insert((context.clone(), form));
+    let mut response = next.run(request).await;
+    if let Some(error) = response.extensions_mut().remove::<Error>() {
+        response = context::problem(&context, &error);
     }
+    (new_cookie.map(|cookie| [(SET_COOKIE, cookie)]), response).into_response()
 }
 
-fn turn_away(request: &Request, refusal: Error) -> Response {
-    let headers = request.headers();
-    // A proxy's own `Basic` credentials are no attempt at a key.
-    let is_bearer =
-        headers.get(AUTHORIZATION).is_some_and(|value| value.as_bytes().to_ascii_lowercase().starts_with(b"bearer"));
-    if is_bearer || headers.contains_key("x-api-key") {
-        sign_in::refuse(refusal)
-    } else if request.method().is_safe() {
-        let asked = request.uri().path_and_query().map_or("", |asked| asked.as_str());
-        Redirect::to(&format!("/console/sign-in?next={}", encoded(asked))).into_response()
-    } else {
-        sign_in::refuse(Error::new(Reason::Unauthorized, "The session has ended, so nothing was done. Sign in again."))
-    }
+/// A proxy's own `Basic` credentials do not count.
+fn presents_a_key(headers: &HeaderMap) -> bool {
+    let is_bearer = |value: &HeaderValue| value.as_bytes().to_ascii_lowercase().starts_with(b"bearer");
+    headers.get(AUTHORIZATION).is_some_and(is_bearer) || headers.contains_key("x-api-key")
 }
 
-/// Reads the request's fields, and checks that a change made with the cookie comes from one of that session's pages.
-async fn admit(context: &RequestContext, request: Request) -> Result<Request, Error> {
-    let (form, mut request) = Form::take(request).await?;
-    if let Some(expected) = context.csrf.as_ref().filter(|_| !request.method().is_safe()) {
-        let in_header = request.headers().get("x-csrf-token").and_then(|value| value.to_str().ok());
-        if !session::same(expected, in_header.unwrap_or(form.get("csrf"))) {
-            let message =
-                "That form belongs to another session, so nothing was done. Reload its page and send it again.";
-            return Err(Error::new(Reason::Forbidden, message));
-        }
+struct Admitted {
+    key: Arc<Key>,
+    csrf: Option<String>,
+    /// Set if this request also signed in.
+    new_cookie: Option<String>,
+}
+
+/// A change needs a key in a header, the cookie with its session's token, or a key in the form itself.
+fn admit(
+    store: &Store,
+    visitor: Option<(Arc<Key>, Option<String>)>,
+    form: &mut Form,
+    request: &Request,
+) -> Result<Admitted, Error> {
+    let (headers, is_change) = (request.headers(), !request.method().is_safe());
+    if let Some(secret) = form.remove(sign_in::KEY_FIELD).filter(|_| is_change) {
+        let (Session { key, csrf }, cookie) = sign_in::start_session(store, &secret, headers)?;
+        return Ok(Admitted { key, csrf: Some(csrf), new_cookie: Some(cookie) });
     }
-    let extensions = request.extensions_mut();
-    extensions.insert(SignedIn(context.key.clone()));
-    extensions.insert((context.clone(), form));
-    Ok(request)
+    let ended = || Error::new(Reason::Unauthorized, "Your session has ended, so nothing was done yet.");
+    let (key, csrf) = visitor.ok_or_else(ended)?;
+    let token = headers.get("x-csrf-token").and_then(|value| value.to_str().ok()).unwrap_or(form.get("csrf"));
+    if is_change && csrf.as_ref().is_some_and(|expected| !session::same(expected, token)) {
+        return Err(Error::new(Reason::Forbidden, "That form belongs to another session, so nothing was done yet."));
+    }
+    Ok(Admitted { key, csrf, new_cookie: None })
 }

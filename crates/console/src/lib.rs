@@ -6,6 +6,7 @@
 mod assets;
 mod chart;
 mod context;
+mod excerpt;
 mod form;
 mod guard;
 mod pages;
@@ -71,6 +72,6 @@ pub fn router<S: Clone + Send + Sync + 'static>(gateway: Arc<dyn Gateway>, runs:
         .route("/console/{*unknown}", any(context::not_found))
         .route_layer(from_fn_with_state(gateway.clone(), guard::admins_only))
         .route("/console/sign-in", get(sign_in::show).post(sign_in::submit).with_state(gateway))
-        .route("/console/assets/{name}", get(assets::serve))
+        .route("/console/assets/{version}/{name}", get(assets::serve))
         .route_layer(from_fn(guard::this_site_only))
 }

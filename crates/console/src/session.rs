@@ -42,10 +42,11 @@ fn seal(store: &Store, key_id: &str, expiry: i64) -> Option<String> {
     Some(format!("{key_id}.{expiry}.{}", store.sign_as(key_id, &format!("session until {expiry}"))?))
 }
 
-/// The `Set-Cookie` that starts a session.
-pub fn start(store: &Store, key: &Key, headers: &HeaderMap) -> Option<String> {
-    let value = seal(store, &key.id, (Timestamp::now() + LIFETIME).as_microsecond())?;
-    Some(cookie(&value, LIFETIME, headers))
+/// A new session, and its `Set-Cookie`.
+pub fn start(store: &Store, key: &Key, headers: &HeaderMap) -> Option<(Session, String)> {
+    let now = Timestamp::now();
+    let value = seal(store, &key.id, (now + LIFETIME).as_microsecond())?;
+    Some((Session::open(store, &value, now)?, cookie(&value, LIFETIME, headers)))
 }
 
 /// The `Set-Cookie` that ends one.

@@ -4,19 +4,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use askama::Template;
 use serde::Serialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 use toolgate_model::OriginSource;
-use toolgate_wire::json::Text;
 
 pub const SOURCES: [OriginSource; 3] =
     [OriginSource::ToolDefinition, OriginSource::EnvironmentBinding, OriginSource::CallerSupplied];
-/// A page shows this much of one text, and links to the record for the rest.
-const MAX_SHOWN_BYTES: usize = 32 << 10;
-/// JSON that is no longer than this reads best as it was written.
-const ONE_LINE_BYTES: usize = 72;
-/// Deeper JSON is not indented further, so that the result grows in step with the text.
-const MAX_INDENT: usize = 16;
 
 pub trait Count {
     /// `1,204,000`
@@ -77,53 +69,6 @@ impl<'a> Prose<'a> {
     }
 }
 
-pub struct Excerpt {
-    pub text: String,
-    pub is_cut: bool,
-}
-
-pub trait Quote {
-    /// The start of it, indented if it is JSON.
-    fn excerpt(&self) -> Excerpt;
-}
-
-impl Quote for Text {
-    fn excerpt(&self) -> Excerpt {
-        let whole = self.decode();
-        let start = &whole[..whole.floor_char_boundary(MAX_SHOWN_BYTES)];
-        let text = if start.len() <= ONE_LINE_BYTES { start.to_owned() } else { indented(start) };
-        Excerpt { text, is_cut: start.len() < whole.len() }
-    }
-}
-
-/// JSON with a member on each line, or any other text as it is. Only white space changes: a round trip through a parser
-/// would round long numbers and drop repeated keys, and those may be the very fault that is being looked for.
-pub fn indented(text: &str) -> String {
-    if serde_json::from_str::<IgnoredAny>(text).is_err() {
-        return text.to_owned();
-    }
-    let (mut out, mut depth, mut in_string, mut escaped, mut previous) = (String::new(), 0, false, false, ' ');
-    for c in text.chars() {
-        if in_string {
-            (in_string, escaped) = (escaped || c != '"', !escaped && c == '\\');
-        } else if c.is_whitespace() {
-            continue;
-        } else {
-            let (opened, closes) = (matches!(previous, '{' | '['), matches!(c, '}' | ']'));
-            depth = depth + usize::from(opened) - usize::from(closes);
-            if opened != closes || previous == ',' {
-                out.push('\n');
-                out.push_str(&"  ".repeat(depth.min(MAX_INDENT)));
-            } else if previous == ':' {
-                out.push(' ');
-            }
-            (in_string, previous) = (c == '"', c);
-        }
-        out.push(c);
-    }
-    out
-}
-
 /// A name or a number as the API writes it.
 pub fn word(value: &impl Serialize) -> String {
     match serde_json::to_value(value).unwrap_or_default() {
@@ -159,14 +104,6 @@ pub fn fingerprint(value: impl Hash) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn indenting_changes_only_white_space() {
-        let json = r#"{"id":123456789012345678901234567890, "id":[ ],"s":["a\\","\", {b: "]}"#;
-        let expected = "{\n  \"id\": 123456789012345678901234567890,\n  \"id\": [],\n  \"s\": [\n    \"a\\\\\",\n    \"\\\", {b: \"\n  ]\n}";
-        assert_eq!(indented(json), expected);
-        assert_eq!(indented("{not json,}"), "{not json,}");
-    }
 
     #[test]
     fn small_costs_do_not_read_as_zero() {

@@ -1,6 +1,7 @@
 //! Definitions, keys, limits and the record of a run: plain data and its rules, with no I/O.
 
 pub mod definitions;
+mod degraded;
 mod journal;
 mod key;
 mod limits;

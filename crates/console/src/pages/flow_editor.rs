@@ -4,12 +4,13 @@ use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
 use axum::response::Response;
-use toolgate_model::definitions::{FlowDefinition, FlowTemplate};
+use toolgate_model::definitions::{Definitions, FlowDefinition, FlowTemplate};
 use toolgate_wire::Error;
 
 use crate::context::{Asked, PageResult, RequestContext, done, page};
+use crate::excerpt::indented;
 use crate::form::Form;
-use crate::show::{encoded, indented};
+use crate::show::{encoded, fingerprint};
 
 const JSON_FIELDS: [&str; 2] = ["responseSchema", "parameters"];
 const TEMPLATE_FIELDS: [&str; 11] = [
@@ -78,9 +79,15 @@ pub async fn blank(Extension((context, _)): Asked) -> Response {
 }
 
 pub async fn show(Extension((context, query)): Asked, Path(name): Path<String>) -> PageResult {
-    let flow = context.definitions().flow(&name)?.clone();
-    let definition = flow.version(query.number("version")?.unwrap_or(flow.newest()))?;
-    Ok(render(&context, &fields(definition), Some(&name)))
+    let all = context.definitions();
+    let flow = all.flow(&name)?;
+    let mut form = fields(flow.version(query.number("version")?.unwrap_or(flow.newest()))?);
+    form.set("seen", newest_fingerprint(&all, &name));
+    Ok(render(&context, &form, Some(&name)))
+}
+
+fn newest_fingerprint(all: &Definitions, name: &str) -> String {
+    fingerprint(all.flows.get(name).and_then(|flow| flow.versions.last()).map(|newest| laid_out(newest)))
 }
 
 pub async fn create(Extension((context, form)): Asked) -> Response {
@@ -94,20 +101,47 @@ pub async fn save(Extension((context, form)): Asked, Path(name): Path<String>) -
 async fn submit(context: &RequestContext, form: &Form, existing: Option<&str>) -> Response {
     let name = existing.map(str::to_owned).or(form.text("name")).unwrap_or_default();
     let (form, gateway, is_new) = (without_unused_templates(form), context.gateway.clone(), existing.is_none());
-    let (typed, path) = (form.clone(), format!("flows/{}", encoded(&name)));
+    let (typed, flow) = (form.clone(), name.clone());
     let saved = context.store().edit(move |all| {
         let definition = read(&typed)?;
-        match all.flows.get(&name).and_then(|flow| flow.versions.last()) {
-            Some(_) if is_new => Err(Error::invalid("name", "another flow has this name")),
+        let newest = all.flows.get(&flow).and_then(|flow| flow.versions.last()).cloned();
+        match &newest {
+            Some(_) if is_new => return Err(Error::invalid("name", "another flow has this name")),
             // The editor lays schemas out afresh, which alone makes no new version.
-            Some(newest) if laid_out(newest) == laid_out(&definition) => Ok(()),
-            _ => all.put_flow(&name, definition, gateway.catalog()).map(drop),
+            Some(newest) if laid_out(newest) == laid_out(&definition) => return Ok(()),
+            _ => typed.check_unchanged(&newest_fingerprint(all, &flow))?,
+        }
+        all.put_flow(&flow, definition.clone(), gateway.catalog())?;
+        check_tools_exist(all, &definition)?;
+        // The API allows a flow whose callers send all of the text. One that was made so can still be edited.
+        match (entry_without_prompt(&definition), newest.as_deref().and_then(entry_without_prompt)) {
+            (Some(index), None) => Err(Error::invalid(format!("templates[{index}].template"), "write a prompt")),
+            _ => Ok(()),
         }
     });
     match saved.await {
-        Ok(()) => done(&path, "saved"),
-        Err(error) => render(context, &form.failed(error), existing),
+        Ok(()) => done(&format!("flows/{}", encoded(&name)), "saved"),
+        Err(error) => {
+            render(context, &form.failed_against(error, &newest_fingerprint(&context.definitions(), &name)), existing)
+        }
     }
+}
+
+/// The store checks this too, but cannot name the field.
+fn check_tools_exist(all: &Definitions, definition: &FlowDefinition) -> Result<(), Error> {
+    for (index, template) in definition.templates.iter().enumerate() {
+        if let Some(name) = template.tools.iter().find(|name| !name.contains('*') && !all.tools.contains_key(*name)) {
+            return Err(Error::invalid(format!("templates[{index}].tools"), format!("no tool is named `{name}`")));
+        }
+    }
+    Ok(())
+}
+
+/// The index of the template that runs start from, if it has neither a prompt nor a system prompt.
+fn entry_without_prompt(definition: &FlowDefinition) -> Option<usize> {
+    let entry = definition.entry(None).ok()?;
+    let is_blank = entry.system_prompt.iter().chain([&entry.template]).all(|text| text.trim().is_empty());
+    definition.templates.iter().position(|template| is_blank && template.name == entry.name)
 }
 
 fn laid_out(definition: &FlowDefinition) -> String {
@@ -117,7 +151,9 @@ fn laid_out(definition: &FlowDefinition) -> String {
 /// Closes the gaps that removed and blank templates leave, so that an error's index is that of the template shown.
 fn without_unused_templates(typed: &Form) -> Form {
     let mut form = Form::default();
-    ["name", "title", "description", "entrypoint"].into_iter().for_each(|field| form.set(field, typed.get(field)));
+    ["seen", "name", "title", "description", "entrypoint"]
+        .into_iter()
+        .for_each(|field| form.set(field, typed.get(field)));
     let field = |index: usize, name: &str| typed.get(format_args!("templates[{index}].{name}"));
     let is_used = |index: &usize| {
         field(*index, "remove").is_empty() && TEMPLATE_FIELDS.iter().any(|name| !field(*index, name).trim().is_empty())

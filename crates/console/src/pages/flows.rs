@@ -7,13 +7,13 @@ use axum::Extension;
 use axum::extract::Path;
 use axum::response::Response;
 use similar::{ChangeTag, TextDiff};
-use toolgate_model::definitions::{Definitions, Flow};
-use toolgate_wire::Error;
+use toolgate_model::definitions::{Definitions, Flow, PRODUCTION};
+use toolgate_wire::{Error, Reason};
 
 use super::flow_editor::listing;
 use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::form::Form;
-use crate::show::encoded;
+use crate::show::{encoded, fingerprint};
 
 /// Past this, a comparison settles for a longer list of changes.
 const DIFF_TIMEOUT: Duration = Duration::from_millis(50);
@@ -44,6 +44,42 @@ impl FlowPage<'_> {
     fn earlier_pin(&self, environment: &str) -> Option<&u32> {
         self.flow.pins.get(environment)?.iter().rev().nth(1)
     }
+
+    /// Pinning is asked about only if it changes what runs in another environment too.
+    fn pin_question(&self, environment: &str) -> Option<String> {
+        let mut after = self.flow.clone();
+        after.pins.insert(environment.to_owned(), vec![self.version]);
+        let others = self.context.environments().into_iter().filter(|other| other != environment);
+        let effects = self.effects(&after, others.map(Some));
+        (!effects.is_empty()).then(|| format!("Pin v{} in {environment}?{effects}", self.version))
+    }
+
+    fn unpin_question(&self, environment: &str) -> String {
+        let mut after = self.flow.clone();
+        after.pins.remove(environment);
+        let everywhere = self.context.environments().into_iter().map(Some).chain([None]);
+        format!("Unpin {environment}?{}", self.effects(&after, everywhere))
+    }
+
+    /// A line for each of these environments whose runs would take another version, or none.
+    fn effects(&self, after: &Flow, environments: impl Iterator<Item = Option<String>>) -> String {
+        let choice = |flow: &Flow, environment: Option<&str>| {
+            let version = flow.choose(environment, None).ok()?;
+            let is_pinned = flow.pinned(environment.unwrap_or(PRODUCTION)).is_ok();
+            Some(if is_pinned { format!("v{version}") } else { format!("the newest version (now v{version})") })
+        };
+        let effect = |environment: Option<String>| {
+            let environment = environment.as_deref();
+            let runs =
+                environment.map_or_else(|| "Runs that name no environment".into(), |name| format!("Runs in {name}"));
+            match (choice(self.flow, environment), choice(after, environment)) {
+                (before, after) if before == after => None,
+                (_, Some(version)) => Some(format!("\n{runs} will take {version}.")),
+                (_, None) => Some(format!("\n{runs} will be refused until a version is pinned there.")),
+            }
+        };
+        environments.filter_map(effect).collect()
+    }
 }
 
 pub async fn list(Extension((context, _)): Asked) -> Response {
@@ -60,6 +96,7 @@ fn render(context: &RequestContext, mut form: Form, name: &str) -> PageResult {
     let base = form.number("base")?.unwrap_or(version.saturating_sub(1).max(1));
     form.set("version", version);
     form.set("base", base);
+    form.set("seen", fingerprint(&flow.pins));
     let (new, old) = (listing(flow.version(version)?), listing(flow.version(base)?));
     let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&old, &new);
     let lines = diff.iter_all_changes().map(|change| (change.tag(), change.value().trim_end_matches('\n').to_owned()));
@@ -71,11 +108,16 @@ fn render(context: &RequestContext, mut form: Form, name: &str) -> PageResult {
 
 pub async fn change_pin(Extension((context, form)): Asked, Path(name): Path<String>) -> PageResult {
     let (typed, flow) = (form.clone(), name.clone());
-    let changed = context.store().edit(move |all| match (typed.get("environment"), typed.get("do")) {
-        (environment, "unpin") => all.unpin(&flow, environment),
-        (environment, "rollback") => all.roll_back(&flow, environment).map(drop),
-        (environment, _) => {
-            all.pin(&flow, typed.number("pin")?.ok_or_else(|| Error::invalid("pin", "choose a version"))?, environment)
+    let changed = context.store().edit(move |all| {
+        let stale = "Nothing was done: the pins changed after you opened the page. These are the present ones.";
+        typed.check_unchanged(&fingerprint(&all.flow(&flow)?.pins)).map_err(|_| Error::new(Reason::Conflict, stale))?;
+        match (typed.get("environment"), typed.get("do")) {
+            (environment, "unpin") => all.unpin(&flow, environment),
+            (environment, "rollback") => all.roll_back(&flow, environment).map(drop),
+            (environment, _) => {
+                let version = typed.number("pin")?.ok_or_else(|| Error::invalid("pin", "choose a version"))?;
+                all.pin(&flow, version, environment)
+            }
         }
     });
     match changed.await {
@@ -85,6 +127,9 @@ pub async fn change_pin(Extension((context, form)): Asked, Path(name): Path<Stri
 }
 
 pub async fn delete(Extension((context, _)): Asked, Path(name): Path<String>) -> PageResult {
-    context.store().edit(move |all| all.delete_flow(&name)).await?;
-    Ok(done("flows", "deleted"))
+    let flow = name.clone();
+    match context.store().edit(move |all| all.delete_flow(&flow)).await {
+        Ok(()) => Ok(done("flows", "deleted")),
+        Err(error) => render(&context, Form::default().failed(error), &name),
+    }
 }

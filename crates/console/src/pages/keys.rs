@@ -5,10 +5,12 @@ use std::sync::Arc;
 use askama::Template;
 use axum::Extension;
 use axum::extract::Path;
-use secrecy::ExposeSecret;
+use jiff::Timestamp;
+use jiff::tz::Offset;
+use secrecy::{ExposeSecret, SecretString};
 use toolgate_model::{Grant, Key};
-use toolgate_store::{ADMIN_KEY_ID, BudgetStatus};
-use toolgate_wire::Error;
+use toolgate_store::{ADMIN_KEY_ID, BudgetStatus, Claim, Dimension, UsageQuery, UsageRow};
+use toolgate_wire::{Error, Reason};
 
 use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::form::Form;
@@ -20,8 +22,18 @@ struct Keys<'a> {
     context: &'a RequestContext,
     form: &'a Form,
     keys: Vec<(Arc<Key>, Option<BudgetStatus>)>,
+    this_month: Vec<UsageRow>,
+    /// Names this copy of the form, so that sending it twice makes one key.
+    form_id: i128,
     /// The secret of the key that this very request made. Nothing can show it again.
     minted: Option<&'a str>,
+}
+
+impl Keys<'_> {
+    fn spent(&self, key: &Key) -> Option<f64> {
+        let is_its = |row: &&UsageRow| row.group.values().flatten().any(|id| *id == key.id);
+        self.this_month.iter().find(is_its).map_or(Some(0.0), |row| row.totals.cost_usd)
+    }
 }
 
 async fn render(context: &RequestContext, form: &Form, minted: Option<&str>) -> PageResult {
@@ -30,7 +42,11 @@ async fn render(context: &RequestContext, form: &Form, minted: Option<&str>) -> 
         let budget = context.store().key_budget(&key).await?;
         keys.push((key, budget));
     }
-    Ok(page(&Keys { context, form, keys, minted }, form.error.as_ref()))
+    let now = Timestamp::now();
+    let since = Offset::UTC.to_timestamp(Offset::UTC.to_datetime(now).first_of_month().start_of_day()).ok();
+    let query = UsageQuery { group_by: vec![Dimension::Key], since, ..UsageQuery::default() };
+    let this_month = context.store().usage(query).await?.data;
+    Ok(page(&Keys { context, form, keys, this_month, form_id: now.as_nanosecond(), minted }, form.error.as_ref()))
 }
 
 pub async fn list(Extension((context, _)): Asked) -> PageResult {
@@ -38,15 +54,28 @@ pub async fn list(Extension((context, _)): Asked) -> PageResult {
 }
 
 pub async fn create(Extension((context, form)): Asked) -> PageResult {
-    match async { context.store().create_key(grant(&form)?).await }.await {
-        Ok((_, secret)) => render(&context, &Form::default(), Some(secret.expose_secret())).await,
+    match create_once(&context, &form).await {
+        Ok(secret) => render(&context, &Form::default(), Some(secret.expose_secret())).await,
         Err(error) => render(&context, &form.failed(error), None).await,
     }
 }
 
+async fn create_once(context: &RequestContext, form: &Form) -> Result<SecretString, Error> {
+    let (store, grant) = (context.store(), grant(form)?);
+    if let Some(id) = form.text("formId")
+        && store.claim(&context.key.id, &format!("console form {id}"), [0; 32], "").await? != Claim::Won
+    {
+        let message = "That form was sent twice, and made one key. If you did not see its secret, revoke it.";
+        return Err(Error::new(Reason::Conflict, message));
+    }
+    Ok(store.create_key(grant).await?.1)
+}
+
 pub async fn revoke(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
-    context.store().revoke_key(&id).await?;
-    Ok(done("settings/keys", "revoked"))
+    match context.store().revoke_key(&id).await {
+        Ok(()) => Ok(done("settings/keys", "revoked")),
+        Err(error) => render(&context, &Form::default().failed(error), None).await,
+    }
 }
 
 fn grant(form: &Form) -> Result<Grant, Error> {

@@ -30,9 +30,6 @@ fn render(context: &RequestContext, mut form: Form, faults: Vec<String>) -> Resp
     let origins = &context.definitions().origins;
     if form.error.is_none() {
         form.set("origins", listing(origins));
-    }
-    // A form that was refused for its own faults has still not seen a change made elsewhere.
-    if faults.is_empty() {
         form.set("seen", fingerprint(listing(origins)));
     }
     page(&OriginsPage { context, form: &form, origins, faults }, form.error.as_ref())
@@ -59,6 +56,9 @@ pub async fn save(Extension((context, form)): Asked) -> Response {
     });
     match saved.await {
         Ok(()) => done("settings/callback-origins", "saved"),
-        Err(error) => render(&context, form.failed(error), faults),
+        Err(error) => {
+            let present = fingerprint(listing(&context.definitions().origins));
+            render(&context, form.failed_against(error, &present), faults)
+        }
     }
 }

@@ -9,11 +9,14 @@ use axum::{Extension, Json};
 use toolgate_egress::Origin;
 use toolgate_model::{Run, Status};
 use toolgate_store::Store;
+use toolgate_wire::json::Text;
 use toolgate_wire::{Error, Part, Reason};
 
 use crate::context::{Asked, PageResult, RequestContext, done, page};
-use crate::show::{Count, Money, Named, Quote};
-use crate::timeline::{Children, Kind, Step, Timeline};
+use crate::excerpt::Excerpt;
+use crate::form::Form;
+use crate::show::{Count, Money, Named};
+use crate::timeline::{Children, Kind, Timeline};
 
 /// Further child runs are only linked to.
 const MAX_CHILDREN_SHOWN: usize = 16;
@@ -22,6 +25,8 @@ const MAX_CHILDREN_SHOWN: usize = 16;
 #[template(path = "run.html")]
 struct RunPage<'a> {
     context: &'a RequestContext,
+    /// `list` is the query of the list that led here, and `whole` asks for uncut texts.
+    query: &'a Form,
     run: &'a Run,
     timeline: Timeline<'a>,
 }
@@ -31,10 +36,31 @@ impl RunPage<'_> {
         self.run.usage.finish_reason.filter(|reason| !reason.is_whole()).map(|reason| reason.word())
     }
 
-    /// Its number among the steps.
-    fn last_failed_call(&self) -> Option<usize> {
-        let failed = |step: &Step<'_>| matches!(step.kind, Kind::Call(call, _) if call.failure.is_some());
-        self.timeline.steps.iter().rposition(failed).map(|index| index + 1)
+    /// The failed calls that were not made good: each one's number among the steps, and its name.
+    fn unresolved_failures(&self) -> Vec<(usize, &Text)> {
+        let unresolved: Vec<_> = self.run.unresolved_failures().map(|call| (call.round, &call.id)).collect();
+        let own_calls = (1..).zip(&self.timeline.steps).filter_map(|(number, step)| match step.kind {
+            Kind::Call(call, _) if step.depth == 0 => Some((number, call)),
+            _ => None,
+        });
+        let failed = own_calls.filter(|(_, call)| unresolved.contains(&(call.round, &call.id)));
+        failed.map(|(number, call)| (number, &call.name)).collect()
+    }
+
+    fn child_count(&self) -> usize {
+        self.run.tool_calls.iter().filter(|call| call.child_run_id.is_some()).count()
+    }
+
+    fn delete_question(&self) -> String {
+        match self.child_count() {
+            0 => "Delete this run's record?".into(),
+            1 => "Delete this run's record, and that of its child run?".into(),
+            count => format!("Delete this run's record, and those of its {count} child runs?"),
+        }
+    }
+
+    fn excerpt(&self, text: &Text) -> Excerpt {
+        if self.query.has("whole") { Excerpt::whole(text) } else { Excerpt::start(text) }
     }
 
     fn host(&self, url: &str) -> String {
@@ -42,18 +68,30 @@ impl RunPage<'_> {
     }
 }
 
-pub async fn show(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
+pub async fn show(Extension((context, query)): Asked, Path(id): Path<String>) -> PageResult {
     let run = load(context.store(), &id).await?;
     let children = children(context.store(), &run).await?;
-    Ok(page(&RunPage { context: &context, run: &run, timeline: Timeline::new(&run, &children) }, None))
+    Ok(page(&RunPage { context: &context, query: &query, run: &run, timeline: Timeline::new(&run, &children) }, None))
 }
 
 pub async fn json(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
     Ok(Json(load(context.store(), &id).await?).into_response())
 }
 
-pub async fn delete(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
-    if context.store().delete_run(&id).await? { Ok(done("runs", "deleted")) } else { Err(missing(&id).into()) }
+pub async fn delete(Extension((context, form)): Asked, Path(id): Path<String>) -> PageResult {
+    if context.store().delete_run(&id).await? {
+        Ok(done(&list_path(&form), "deleted"))
+    } else {
+        Err(missing(&id).into())
+    }
+}
+
+/// The list that led to this run, with its filters.
+fn list_path(form: &Form) -> String {
+    match Form::decode(form.get("list").as_bytes()).query_with("deleted", "") {
+        filters if filters.is_empty() => "runs".into(),
+        filters => format!("runs?{filters}"),
+    }
 }
 
 async fn load(store: &Store, id: &str) -> Result<Run, Error> {

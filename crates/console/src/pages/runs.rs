@@ -30,6 +30,12 @@ impl Runs<'_> {
         !self.form.query_with("deleted", "").is_empty()
     }
 
+    /// A run's page keeps the list's filters, for the way back.
+    fn link(&self, run: &RunSummary) -> String {
+        let path = format!("/console/runs/{}", encoded(&run.id));
+        if self.is_filtered() { format!("{path}?list={}", encoded(&self.form.query_with("deleted", ""))) } else { path }
+    }
+
     fn uses_further_filters(&self) -> bool {
         FURTHER_FILTERS.iter().any(|name| self.form.text(name).is_some())
     }

@@ -6,12 +6,12 @@ use axum::extract::Path;
 use axum::response::Response;
 use toolgate_egress::Origin;
 use toolgate_model::definitions::{Definitions, Target, ToolDefinition, ToolType};
-use toolgate_wire::{Error, Reason};
+use toolgate_wire::Error;
 
 use super::tool_form;
 use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::form::Form;
-use crate::show::{Named, encoded, fingerprint, word};
+use crate::show::{Named, encoded, word};
 
 #[derive(Template)]
 #[template(path = "tools.html")]
@@ -48,6 +48,22 @@ impl Editor<'_> {
             .map_err(|refusal| Refusal { reason: refusal.code_and_reason().1.into(), message: refusal.to_string() })
     }
 
+    /// What to ask before the stored tool becomes one of another type.
+    fn type_question(&self, new_type: &str) -> Option<String> {
+        let tool = self.stored.filter(|tool| tool.tool_type.word() != new_type)?;
+        let effect = match (tool.tool_type, new_type) {
+            (_, "agent") => "It will run a flow. Its URL, headers, secrets and environment overrides are deleted.",
+            (ToolType::Agent, _) => "It will call its URL, and no longer run its flow.",
+            (_, "mcp") => "Its URL will be called as an MCP server, with the same secrets.",
+            _ => "Its URL will be called as a plain HTTP endpoint, with the same secrets.",
+        };
+        Some(format!("Change the type of {}? {effect}", tool.name))
+    }
+
+    fn action(&self) -> String {
+        self.stored.map_or_else(|| "/console/new/tool".into(), |tool| format!("/console/tools/{}", encoded(&tool.name)))
+    }
+
     /// The rows that are in use, and two spare ones.
     fn secret_rows(&self) -> usize {
         let is_used = |index: &usize| {
@@ -71,48 +87,63 @@ pub async fn blank(Extension((context, _)): Asked) -> Response {
     render(&context, &Form::default(), None)
 }
 
+/// It covers the secrets' values, so it is a signature: a plain hash would let a reader test guesses at them.
+fn fingerprint(context: &RequestContext, all: &Definitions, name: &str) -> String {
+    let tool = all.tools.get(name);
+    let secrets: Vec<_> = tool.iter().flat_map(|tool| tool.secret_values()).collect();
+    context.store().sign_as(&context.key.id, &format!("tool {}", word(&(tool, secrets)))).unwrap_or_default()
+}
+
+fn stored_fields(context: &RequestContext, name: &str) -> Result<Form, Error> {
+    let (all, mut form) = (context.definitions(), Form::default());
+    tool_form::fill(&mut form, all.tool(name)?);
+    form.set("seen", fingerprint(context, &all, name));
+    Ok(form)
+}
+
 pub async fn show(Extension((context, query)): Asked, Path(name): Path<String>) -> PageResult {
-    let (tool, mut form) = (context.definitions().tool(&name)?.clone(), Form::default());
-    tool_form::fill(&mut form, &tool);
-    form.set("seen", fingerprint(word(&tool)));
+    let mut form = stored_fields(&context, &name)?;
     // Only the preview's fields come from the query: a link must not be able to fill in the tool's own.
     ["environment", "origin"].into_iter().for_each(|field| form.set(field, query.get(field)));
     Ok(render(&context, &form, Some(&name)))
 }
 
 pub async fn create(Extension((context, form)): Asked) -> Response {
-    let name = form.text("name").unwrap_or_default();
-    let is_free = |_: &Form, stored: Option<&ToolDefinition>| {
-        stored.map_or(Ok(()), |_| Err(Error::invalid("name", "another tool has this name")))
-    };
-    put(&context, &form, &name, is_free).await.unwrap_or_else(|error| render(&context, &form.failed(error), None))
+    submit(&context, form, None).await
 }
 
 pub async fn save(Extension((context, mut form)): Asked, Path(name): Path<String>) -> Response {
-    let is_unchanged = |form: &Form, stored: Option<&ToolDefinition>| form.check_unchanged(&fingerprint(word(&stored)));
-    put(&context, &form, &name, is_unchanged).await.unwrap_or_else(|error| {
-        if error.reason == Reason::Conflict {
-            form.set("seen", fingerprint(word(&context.definitions().tools.get(&name))));
-        }
-        render(&context, &form.failed(error), Some(&name))
-    })
+    form.set("name", &name);
+    submit(&context, form, Some(&name)).await
 }
 
-async fn put(
-    context: &RequestContext,
-    form: &Form,
-    name: &str,
-    may_replace: fn(&Form, Option<&ToolDefinition>) -> Result<(), Error>,
-) -> Result<Response, Error> {
-    let (form, name) = (form.clone(), name.to_owned());
-    let saved = context.store().edit(move |all| {
-        may_replace(&form, all.tools.get(&name).map(|stored| &**stored))?;
-        all.put_tool(tool_form::read(&form, &name, all.environments.iter())?)
+async fn submit(context: &RequestContext, form: Form, existing: Option<&str>) -> Response {
+    let name = form.text("name").unwrap_or_default();
+    let saved = context.store().edit({
+        let (context, form, name, is_new) = (context.clone(), form.clone(), name.clone(), existing.is_none());
+        move |all| {
+            let stored = all.tools.get(&name).map(|stored| &**stored);
+            match stored {
+                Some(_) if is_new => return Err(Error::invalid("name", "another tool has this name")),
+                _ if is_new => {}
+                _ => form.check_unchanged(&fingerprint(&context, all, &name))?,
+            }
+            all.put_tool(tool_form::read(&form, &name, stored, all.environments.iter())?)
+        }
     });
-    Ok(done(&format!("tools/{}", encoded(&saved.await?.name)), "saved"))
+    match saved.await {
+        Ok(_) => done(&format!("tools/{}", encoded(&name)), "saved"),
+        Err(error) => {
+            let error = tool_form::at_its_row(&form, error);
+            render(context, &form.failed_against(error, &fingerprint(context, &context.definitions(), &name)), existing)
+        }
+    }
 }
 
 pub async fn delete(Extension((context, _)): Asked, Path(name): Path<String>) -> PageResult {
-    context.store().edit(move |all| all.delete_tool(&name)).await?;
-    Ok(done("tools", "deleted"))
+    let tool = name.clone();
+    match context.store().edit(move |all| all.delete_tool(&tool)).await {
+        Ok(()) => Ok(done("tools", "deleted")),
+        Err(error) => Ok(render(&context, &stored_fields(&context, &name)?.failed(error), Some(&name))),
+    }
 }

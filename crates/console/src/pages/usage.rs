@@ -1,10 +1,9 @@
 //! Runs, cost, latency and tool failures over time.
 
-use std::cmp::Reverse;
-
 use askama::Template;
 use axum::Extension;
 use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
 use toolgate_store::{Dimension, Store, Totals, UsageQuery, UsageRow};
 use toolgate_wire::Error;
 
@@ -23,10 +22,36 @@ struct Usage<'a> {
     context: &'a RequestContext,
     form: &'a Form,
     total: Totals,
+    since: Timestamp,
     charts: [Chart; 4],
     legend: Vec<&'a str>,
     groups: &'a [Group],
     unlisted: usize,
+}
+
+/// What the table can be sorted by, highest first.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Order {
+    #[default]
+    Cost,
+    Runs,
+    Tokens,
+    Latency,
+    Failures,
+}
+
+impl Order {
+    fn sort(self, rows: &mut [UsageRow]) {
+        let measure = |totals: &Totals| match self {
+            Self::Cost => totals.cost_usd.unwrap_or_default(),
+            Self::Runs => totals.runs as f64,
+            Self::Tokens => (totals.input_tokens + totals.output_tokens) as f64,
+            Self::Latency => totals.milliseconds as f64 / totals.runs.max(1) as f64,
+            Self::Failures => totals.tool_failures as f64,
+        };
+        rows.sort_by(|a, b| measure(&b.totals).total_cmp(&measure(&a.totals)).then(b.totals.runs.cmp(&a.totals.runs)));
+    }
 }
 
 impl Usage<'_> {
@@ -98,10 +123,14 @@ pub async fn show(Extension((context, mut form)): Asked) -> PageResult {
     let periods = Periods::new(form.get("range"))?;
 
     let mut ranking = context.store().usage(periods.query(&[by])).await?;
-    ranking.data.sort_by_key(|row| Reverse(row.totals.runs));
-    let groups: Vec<_> = ranking.data.iter().take(LISTED).map(|row| group(&context, by, row)).collect();
-    // Of many customers each is read on its own, and the runs that have none cannot be.
-    let can_chart = |group: &&Group| by != Dimension::Customer || groups.len() <= CHARTED || group.value.is_some();
+    form.choice::<Order>("sort")?.unwrap_or_default().sort(&mut ranking.data);
+    let sought = form.get("q").trim().to_lowercase();
+    let groups = ranking.data.iter().map(|row| group(&context, by, row));
+    let mut groups = groups.filter(|group| group.name.to_lowercase().contains(&sought));
+    let (groups, unlisted) = (groups.by_ref().take(LISTED).collect::<Vec<_>>(), groups.count());
+    // With many customers, each charted one is read by its id. The runs without a customer have none.
+    let is_few = ranking.data.len() <= CHARTED;
+    let can_chart = |group: &&Group| by != Dimension::Customer || is_few || group.value.is_some();
     let charted: Vec<_> = groups.iter().filter(can_chart).take(CHARTED).collect();
     let sums = split(context.store(), &periods, by, &charted, ranking.data.len()).await?;
     let legend: Vec<_> =
@@ -126,11 +155,8 @@ pub async fn show(Extension((context, mut form)): Asked) -> PageResult {
         ),
         chart("Tool failures", Style::StackedBars, |[.., failures]| Some(*failures), count),
     ];
-    let unlisted = ranking.data.len() - groups.len();
-    Ok(page(
-        &Usage { context: &context, form: &form, total: ranking.total, charts, legend, groups: &groups, unlisted },
-        None,
-    ))
+    let (total, since) = (ranking.total, periods.starts.first().copied().unwrap_or_default());
+    Ok(page(&Usage { context: &context, form: &form, total, since, charts, legend, groups: &groups, unlisted }, None))
 }
 
 fn group(context: &RequestContext, by: Dimension, row: &UsageRow) -> Group {

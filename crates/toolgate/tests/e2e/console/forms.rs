@@ -52,7 +52,7 @@ async fn a_tools_form_keeps_all_that_was_typed_but_its_secrets() {
     };
     let refused = send("/console/new/tool", "/search", "{\r\n  type: 1\r\n}", secret).await;
     assert_eq!(refused.status, 422);
-    assert_shows(&refused.text, &["<code>parameters</code>", "line 2", "  type: 1", "/search", "type it again"]);
+    assert_shows(&refused.text, &["See the marked field", "line 2", "  type: 1", "/search", "type it again"]);
     assert!(!refused.text.contains(secret));
 
     send("/console/new/tool", "/search", "", secret).await.expect_status(303);
@@ -81,7 +81,7 @@ async fn a_flow_is_written_compared_and_pinned() {
         submit(&gateway, path, &[&[("name", "größe")], &main[..], &removed].concat()).await
     };
     let refused = write("/console/new/flow", "no-such-model", "Be brief.").await;
-    assert_shows(&refused.text, &["<code>templates[0].model</code>", "Be brief."]);
+    assert_shows(&refused.text, &["See the marked field", "Be brief."]);
     assert!(between(&refused.text, r#"name="templates[0].model""#, ">").contains("aria-invalid"));
 
     let page = "/console/flows/gr%C3%B6%C3%9Fe";
@@ -116,7 +116,7 @@ async fn a_new_key_is_shown_once_and_can_be_revoked() {
         )
         .await
     };
-    assert_shows(&create("NaN").await.text, &["<code>budgetUsd</code>", r#"value="shop""#]);
+    assert_shows(&create("NaN").await.text, &["it must be a number", r#"value="shop""#]);
     let created = create("$12.50").await.text;
     let secret = between(&created, r#"id="minted">"#, "<");
     gateway.get("/api/v1/models").key(secret).await.ok();
