@@ -119,7 +119,7 @@ async fn contact(app: &App, model: &str) -> Finding {
     let task = Task::Generate(Generate { model: model.to_owned(), prompt, ..Generate::default() });
     let caller = Caller::new(Arc::new(Key { id: "check".to_owned(), grant: Grant::default() }));
     let request = RunRequest { task, options: RunOptions::default() };
-    let run = app.run(RunId::now(), caller, request.into(), CancellationToken::new(), None).await;
+    let run = app.run(RunId::now(), caller, request.into(), CancellationToken::new(), None).await.run;
     let outcome =
         run.error.map_or_else(|| Ok(format!("answered in {} ms", run.milliseconds)), |error| Err(error.message));
     Finding::new(format!("contact {model}"), outcome)

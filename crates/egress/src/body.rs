@@ -8,8 +8,11 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt, TryStreamExt};
 use http_body::{Body as _, Frame, SizeHint};
 use hyper::body::Incoming;
+use parking_lot::Mutex;
 
 use crate::error::root_cause;
 use crate::pool::Peer;
@@ -24,7 +27,12 @@ pub struct Body(Option<Source>);
 
 pub(crate) enum Source {
     Http1(http1::Reading, Arc<Peer>),
-    Http2 { incoming: Incoming, _stream: Arc<http2::Connection> },
+    Http2 {
+        incoming: Incoming,
+        _stream: Arc<http2::Connection>,
+    },
+    /// From a transport other than a connection of ours. The lock only makes the body `Sync`.
+    Stream(Mutex<BoxStream<'static, Result<Bytes, BodyError>>>),
 }
 
 impl Body {
@@ -34,10 +42,17 @@ impl Body {
         body
     }
 
+    pub fn from_stream(chunks: impl Stream<Item = Result<Bytes, BodyError>> + Send + 'static) -> Self {
+        Self(Some(Source::Stream(Mutex::new(
+            chunks.try_filter(|chunk| std::future::ready(!chunk.is_empty())).fuse().boxed(),
+        ))))
+    }
+
     fn release_if_ended(&mut self) {
         let ended = self.0.take_if(|source| match source {
             Source::Http1(reading, _) => reading.has_ended(),
             Source::Http2 { incoming, .. } => incoming.is_end_stream(),
+            Source::Stream(_) => false,
         });
         if let Some(Source::Http1(reading, peer)) = ended {
             peer.release(reading);
@@ -48,6 +63,7 @@ impl Body {
         let broken = |error: &dyn std::error::Error| BodyError::Broken(root_cause(error));
         let chunk = match &mut self.0 {
             None => None,
+            Some(Source::Stream(chunks)) => ready!(chunks.get_mut().poll_next_unpin(cx)).transpose()?,
             Some(Source::Http1(reading, _)) => ready!(reading.poll_chunk(cx)).map_err(|error| broken(&error))?,
             Some(Source::Http2 { incoming, .. }) => loop {
                 let Some(frame) = ready!(Pin::new(&mut *incoming).poll_frame(cx)) else { break None };
@@ -85,6 +101,12 @@ impl Body {
     }
 }
 
+impl From<Bytes> for Body {
+    fn from(whole: Bytes) -> Self {
+        Self::from_stream(stream::iter([Ok(whole)]))
+    }
+}
+
 impl http_body::Body for Body {
     type Data = Bytes;
     type Error = BodyError;
@@ -102,6 +124,7 @@ impl http_body::Body for Body {
             None => SizeHint::with_exact(0),
             Some(Source::Http1(reading, _)) => reading.declared().map(SizeHint::with_exact).unwrap_or_default(),
             Some(Source::Http2 { incoming, .. }) => incoming.size_hint(),
+            Some(Source::Stream(_)) => SizeHint::default(),
         }
     }
 }

@@ -19,6 +19,7 @@ mod policy;
 mod pool;
 mod proxy;
 mod tls;
+mod transport;
 
 pub use address::{AddressKind, classify};
 pub use body::Body;
@@ -28,3 +29,4 @@ pub use network::{Network, Pending, SystemNetwork};
 pub use origin::{Origin, OriginError};
 pub use pattern::OriginPattern;
 pub use policy::{Cleared, Policy, Reach};
+pub use transport::{Sending, Transport};

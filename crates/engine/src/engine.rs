@@ -1,19 +1,18 @@
-//! What every run shares, and the one way to start a run.
+//! The way to start a run.
 
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
 use toolgate_egress::{Guarded, Policy, Trusted, TrustedOptions};
-use toolgate_model::definitions::Definitions;
-use toolgate_model::{Caller, Journal, Limits, Run, RunId, RunRequest};
+use toolgate_model::{Budgets, Journal, Limits, RateLimits, RunRequest};
 use toolgate_providers::{ProviderSetupError, Providers};
+use toolgate_tools::Tools;
 use toolgate_wire::catalog::Catalog;
 use url::Url;
 
-use crate::session::{Lines, Session};
-use crate::tools::Connections;
-use crate::{Files, Listener, Observer};
+use crate::services::WaitQueues;
+use crate::{Context, Files, Finished, Listener, Observer, Services, driver};
 
 pub struct EngineOptions {
     pub catalog: Catalog,
@@ -25,52 +24,34 @@ pub struct EngineOptions {
     pub proxy: Option<Url>,
 }
 
-pub struct Engine {
-    pub catalog: Catalog,
-    pub limits: Limits,
-    pub files: Files,
-    pub(crate) providers: Providers,
-    pub(crate) guarded: Guarded,
-    pub(crate) mcp: Connections,
-    pub(crate) journal: Arc<dyn Journal>,
-    pub(crate) observer: Arc<dyn Observer>,
-    pub(crate) budget_lines: Lines,
-}
-
-/// The circumstances of one run.
-pub struct Context {
-    pub id: RunId,
-    pub caller: Caller,
-    pub definitions: Arc<Definitions>,
-    /// Cancelled when the caller leaves. Calls that were placed still finish; nothing new starts.
-    pub cancel: CancellationToken,
-}
+pub struct Engine(Arc<Services>);
 
 impl Engine {
     /// `env` reads the variables that hold the providers' credentials.
     pub fn new(
         EngineOptions { catalog, limits, files, egress, proxy }: EngineOptions,
-        journal: Arc<dyn Journal>,
+        store: Arc<impl Journal + RateLimits + Budgets + 'static>,
         observer: Arc<dyn Observer>,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderSetupError> {
         let connect_timeout = Duration::from_millis(limits.connect_timeout_ms);
-        let providers = Providers::new(&catalog, Trusted::new(TrustedOptions { connect_timeout, proxy }), env)?;
         let guarded = Guarded::new(egress, connect_timeout);
-        Ok(Self {
+        Ok(Self(Arc::new(Services {
+            providers: Providers::new(&catalog, Trusted::new(TrustedOptions { connect_timeout, proxy }), env)?,
+            tools: Tools::new(Arc::new(guarded.clone()), limits.clone()),
             catalog,
             limits,
             files,
-            providers,
             guarded,
-            mcp: Connections::default(),
-            journal,
+            journal: store.clone(),
+            rates: store.clone(),
+            budgets: store,
+            budget_queues: WaitQueues::default(),
             observer,
-            budget_lines: Lines::default(),
-        })
+        })))
     }
 
-    /// Runs a request to its end and commits its record. A failure is in the record's `error`.
+    /// Runs a request to its end and commits its record.
     ///
     /// The future must be driven to its end, so that placed calls are recorded. To stop early, use [`Context::cancel`].
     pub fn run(
@@ -78,8 +59,16 @@ impl Engine {
         context: Context,
         request: Box<RunRequest>,
         listener: Option<&mut (dyn Listener + 'static)>,
-    ) -> impl Future<Output = Run> {
-        // Boxed at once: it takes kilobytes, which every layer above would copy, the spawning of its task ten times.
-        Box::pin(Session::run(self, context, request, listener, None))
+    ) -> impl Future<Output = Finished> {
+        // Boxed at once: the future takes kilobytes, which every layer above would copy.
+        Box::pin(driver::run(&self.0, context, request, listener, None))
+    }
+}
+
+impl Deref for Engine {
+    type Target = Services;
+
+    fn deref(&self) -> &Services {
+        &self.0
     }
 }

@@ -16,10 +16,14 @@ pub trait Journal: Send + Sync {
 
     /// The same for a run under way, without writing again what lies before the offset. It may move the offset on.
     fn save_progress(&self, run: &Run, offset: &mut Offset) -> BoxFuture<'static, Result<(), Error>>;
+}
 
+pub trait RateLimits: Send + Sync {
     /// Counts one run against the key's `requestsPerMinute`, or refuses it.
     fn count_start<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Result<(), Error>>;
+}
 
+pub trait Budgets: Send + Sync {
     /// Whether [`Self::reserve`] has anything to do. Answered from memory.
     fn is_budgeted(&self, key: &Key, customer_id: Option<&str>) -> bool;
 

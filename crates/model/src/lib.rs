@@ -12,13 +12,13 @@ mod thread;
 mod trace;
 mod validator;
 
-pub use journal::{Journal, Offset, Reservation};
+pub use journal::{Budgets, Journal, Offset, RateLimits, Reservation};
 pub use key::{BudgetPeriod, Grant, Key, Role};
 pub use limits::Limits;
 pub use mask::Mask;
 pub use record::{Attempt, CallRecord, ModelSummary, OriginSource, Run, RunId, Status};
 pub use request::{
-    Caller, FlowRun, Generate, OnToolFailure, RunOptions, RunRequest, Task, Variables, check_settings, plain,
+    Caller, FlowRun, Generate, OnToolFailure, Purpose, RunOptions, RunRequest, Task, Variables, check_settings, plain,
 };
 pub use thread::Thread;
 pub use trace::{Operation, Trace};

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_wire::catalog::{Model, Tier};
-use toolgate_wire::json::{Json, Text};
+use toolgate_wire::json::Text;
 use toolgate_wire::{Error, Failure, Message, Usage, Warnings};
 
 use crate::Thread;
@@ -50,9 +50,6 @@ pub struct Run {
     pub tool_calls: Vec<CallRecord>,
     #[serde(skip_serializing_if = "Thread::is_empty")]
     pub thread: Thread,
-    /// A provider's embeddings or token count. The log does not keep it.
-    #[serde(skip)]
-    pub errand_reply: Option<Json>,
 }
 
 impl Run {

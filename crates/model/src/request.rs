@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use toolgate_egress::Origin;
 use toolgate_wire::json::Json;
-use toolgate_wire::{Error, Message, Prompt, Settings, Warnings};
+use toolgate_wire::{Embeddings, Error, Message, Prompt, Settings, Warnings};
 
 use crate::{Key, Thread, Trace};
 
@@ -66,6 +66,17 @@ pub struct RunOptions {
     /// What was left out in reading the request.
     pub warnings: Warnings,
     pub thread: Thread,
+    pub purpose: Purpose,
+}
+
+/// What a run wants from its model.
+#[derive(Clone, Debug, Default)]
+pub enum Purpose {
+    #[default]
+    Converse,
+    CountTokens,
+    /// The prompt's messages repeat the inputs, for the record.
+    Embed(Embeddings),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -18,6 +18,9 @@ pub struct Thread {
     /// The files behind the digests in the run's `messages`, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Document>,
+    /// The client's reply must parse as JSON, so it leaves out what the model said between rounds.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub answer_only: bool,
     /// The client is not shown the gateway's calls, so it cannot send their files back with its own results.
     #[serde(skip)]
     pub hides_calls: bool,
@@ -28,7 +31,7 @@ pub struct Thread {
 
 impl Thread {
     pub fn is_empty(&self) -> bool {
-        self.previous_run_id.is_none() && self.input.is_none() && self.files.is_empty()
+        self.previous_run_id.is_none() && self.input.is_none() && self.files.is_empty() && !self.answer_only
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderValue, Request, Response};
 use secrecy::SecretString;
-use toolgate_egress::{Body, SendError, Trusted};
+use toolgate_egress::{Body, SendError, Transport, Trusted};
 use toolgate_wire::catalog::{Auth, Catalog, Model};
 use toolgate_wire::{Error, Outgoing, Reason};
 
@@ -21,7 +22,9 @@ pub struct ProviderSetupError {
 }
 
 pub struct Providers {
+    /// Fetches credentials.
     client: Trusted,
+    transport: Arc<dyn Transport>,
     credentials: BTreeMap<String, Credentials>,
 }
 
@@ -44,10 +47,15 @@ impl Providers {
             let provider = provider.id.clone();
             found.map(|found| (provider.clone(), found)).map_err(|cause| ProviderSetupError { provider, cause })
         });
-        Ok(Self { credentials: credentials.collect::<Result<_, _>>()?, client })
+        Ok(Self { credentials: credentials.collect::<Result<_, _>>()?, transport: Arc::new(client.clone()), client })
     }
 
-    pub async fn send(&self, model: &Model, outgoing: &Outgoing) -> Result<Response<Body>, Error> {
+    /// Sends requests to models through `transport`, and not over the network.
+    pub fn with_transport(self, transport: Arc<dyn Transport>) -> Self {
+        Self { transport, ..self }
+    }
+
+    pub(crate) async fn send(&self, model: &Model, outgoing: &Outgoing) -> Result<Response<Body>, Error> {
         let mut request = Request::post([model.base_url.as_str(), &outgoing.path].concat())
             .header(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
         for (name, value) in &outgoing.headers {
@@ -66,7 +74,7 @@ impl Providers {
                 Error::new(reason, format!("Its credentials could not be had: {cause}."))
             })?;
         }
-        self.client.send(request).await.map_err(|cause| {
+        self.transport.deliver(request).await.map_err(|cause| {
             let advice = match cause {
                 SendError::Connect(_) => {
                     format!(" Check that it is running, and `base_url` in `[providers.{}]`.", model.provider.id)
@@ -84,7 +92,7 @@ impl Providers {
 
 /// What a provider's headers say about trying again.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct RetryHints {
+pub(crate) struct RetryHints {
     pub should_retry: Option<bool>,
     pub wait: Option<Duration>,
 }

@@ -1,7 +1,24 @@
-//! Asks a model. It knows nothing of stored tools or the store.
+//! Asks a model for a turn, for embeddings or for a token count. It knows nothing of stored tools or the store.
+//!
+//! ```text
+//! turn (fallbacks, checks) ─┬─▶ retry (time-outs, usage) ─▶ client (credentials) ─▶ transport
+//! embed, count_tokens ──────┘
+//! ```
 
+mod checks;
 mod client;
 mod credentials;
-pub mod probe;
+mod estimate;
+mod generation;
+mod host;
+mod operations;
+mod probe;
+mod retry;
+#[cfg(test)]
+mod tests;
+mod turn;
 
-pub use client::{ProviderSetupError, Providers, RetryHints};
+pub use client::{ProviderSetupError, Providers};
+pub use host::Host;
+pub use retry::Asker;
+pub use turn::TurnRequest;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolgate_egress::Policy;
-use toolgate_engine::{Context, Engine, EngineOptions, Files, Listener};
-use toolgate_model::{Caller, Run, RunId, RunRequest};
+use toolgate_engine::{Context, Engine, EngineOptions, Files, Finished, Listener};
+use toolgate_model::{Caller, RunId, RunRequest};
 use toolgate_store::Store;
 use toolgate_wire::catalog::{Catalog, CatalogConfig};
 
@@ -49,7 +49,7 @@ impl App {
         request: Box<RunRequest>,
         cancel: CancellationToken,
         listener: Option<&mut (dyn Listener + 'static)>,
-    ) -> impl Future<Output = Run> {
+    ) -> impl Future<Output = Finished> {
         self.telemetry.sample(&mut caller.trace);
         let context = Context { id, caller, definitions: self.store.definitions(), cancel };
         self.engine.run(context, request, listener)

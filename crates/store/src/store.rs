@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use tokio::sync::Semaphore;
-use toolgate_model::{Journal, Key, Offset, Reservation, Run};
+use toolgate_model::{Budgets, Journal, Key, Offset, RateLimits, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
 use crate::cipher::Cipher;
@@ -157,11 +157,15 @@ impl Journal for Store {
     fn save_progress(&self, run: &Run, offset: &mut Offset) -> BoxFuture<'static, Result<(), Error>> {
         self.queue(Entry::of_progress(run, offset, self.shared().settings.record_content))
     }
+}
 
+impl RateLimits for Store {
     fn count_start<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Result<(), Error>> {
         Box::pin(self.count_against_rate(key))
     }
+}
 
+impl Budgets for Store {
     fn is_budgeted(&self, key: &Key, customer_id: Option<&str>) -> bool {
         self.has_budget(key, customer_id)
     }

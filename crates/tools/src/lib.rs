@@ -1,1 +1,99 @@
-//! Carries out one call to a stored tool.
+//! Carries out one call to a stored tool. It knows nothing of the loop that the call is part of.
+//!
+//! Planning is pure, and settles where a call goes before it is written down. A call that fails is a result for the
+//! model, never an error of the run.
+
+mod arguments;
+pub mod encoding;
+mod external;
+mod mcp;
+mod outcome;
+mod placeholders;
+mod request;
+pub mod response;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use toolgate_egress::Transport;
+use toolgate_model::definitions::{Definitions, Method, ToolDefinition, ToolType};
+use toolgate_model::{CallRecord, Caller, Limits, Mask, RunOptions};
+use toolgate_wire::{Failure, Warnings};
+
+pub use self::arguments::Arguments;
+pub use self::mcp::Discovery;
+pub use self::outcome::CallOutcome;
+use self::request::ToolRequest;
+
+/// What all calls share.
+pub struct Tools {
+    transport: Arc<dyn Transport>,
+    limits: Limits,
+    mcp: mcp::Connections,
+}
+
+/// What a call needs to know of its run. It holds secrets, so it has no `Debug`.
+pub struct CallContext {
+    pub run_id: String,
+    pub caller: Caller,
+    pub options: RunOptions,
+    pub definitions: Arc<Definitions>,
+    /// Hides every secret that the run could have sent anywhere.
+    pub mask: Mask,
+    /// When the run's time is over.
+    pub deadline: Instant,
+    /// Once this is cancelled, a call under way still finishes, but is not retried.
+    pub cancel: CancellationToken,
+}
+
+/// A call whose arguments and target have been checked.
+pub struct PlannedCall(Plan);
+
+enum Plan {
+    External(ToolRequest),
+    Mcp(mcp::McpCall),
+}
+
+impl PlannedCall {
+    /// Whether it only reads, so that placing it twice does no harm.
+    pub fn is_repeatable(&self) -> bool {
+        matches!(&self.0, Plan::External(request) if request.method == Method::Get)
+    }
+}
+
+impl Tools {
+    pub fn new(transport: Arc<dyn Transport>, limits: Limits) -> Self {
+        Self { transport, limits, mcp: mcp::Connections::default() }
+    }
+
+    /// Builds the request for an `external` or `mcp` tool, and notes in `record` where it will go.
+    pub fn plan(
+        &self,
+        context: &CallContext,
+        tool: &ToolDefinition,
+        arguments: Arguments,
+        record: &mut CallRecord,
+        warnings: &mut Warnings,
+    ) -> Result<PlannedCall, Failure> {
+        let request = ToolRequest::new(&self.limits, context, tool, arguments, record, warnings)?;
+        Ok(PlannedCall(match tool.tool_type {
+            ToolType::Mcp => Plan::Mcp(mcp::McpCall::new(tool, request)),
+            _ => Plan::External(request),
+        }))
+    }
+
+    pub async fn place(&self, context: &CallContext, call: PlannedCall) -> CallOutcome {
+        match call.0 {
+            Plan::External(request) => external::call(self, context, &request).await,
+            // Boxed, so that its large state does not weigh on every other call.
+            Plan::Mcp(call) => Box::pin(call.place(self, context)).await,
+        }
+    }
+}
+
+/// How long a call to an endpoint may take.
+fn timeout(limits: &Limits, tool: &ToolDefinition) -> Duration {
+    Duration::from_millis(tool.timeout_ms.map_or(limits.tool_timeout_ms, u64::from))
+}

@@ -7,10 +7,9 @@ use bytes::Bytes;
 
 use crate::catalog::Model;
 use crate::dialect::{Dialect, Upstream};
-use crate::errand::{Verbatim, embeddings};
 use crate::fit::fit;
 use crate::reply::{Assembler, Reader, Restore};
-use crate::{Ask, Checks, Errand, Error, Prompt, Warnings};
+use crate::{Ask, Checks, Error, Prompt, Warnings};
 
 /// A `POST` of JSON, without its credentials.
 #[derive(Clone, Debug)]
@@ -38,11 +37,7 @@ impl<'a> Exchange<'a> {
         ask: &Ask,
         warnings: &mut Warnings,
     ) -> Result<Self, Error> {
-        let upstream = if prompt.extras.errand.is_some() { &Verbatim } else { dialect.upstream() };
-        if let Some(Errand::Embed(fields)) = &prompt.extras.errand {
-            let (request, checks, restore) = (embeddings(fields, model), Checks::default(), Arc::default());
-            return Ok(Self { request, checks, upstream, restore, model });
-        }
+        let upstream = dialect.upstream();
         let (fitted, restore, checks) = fit(prompt, model, ask, warnings)?;
         let mut request = upstream.encode(&fitted);
         if let Some(path) = &model.quirks.path {

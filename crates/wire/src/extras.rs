@@ -1,16 +1,17 @@
 //! What a client's dialect can say and the neutral form cannot. It reaches only a model that is known to take it.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::catalog::{Model, SamplingRule};
 use crate::dialect::Dialect;
 use crate::json::{Json, Text};
-use crate::{Errand, Error, HostedTool, State, WarningReason, Warnings};
+use crate::{Error, HostedTool, State, WarningReason, Warnings};
 
 /// A model that refuses `temperature` refuses these too.
 const SAMPLING: [&str; 4] = ["frequency_penalty", "presence_penalty", "logit_bias", "top_k"];
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Extras {
     /// The client's.
     pub dialect: Option<Dialect>,
@@ -22,14 +23,12 @@ pub struct Extras {
     pub include: Vec<Text>,
     /// The type of a part of the history that only the client's dialect can carry.
     pub bound_by: Option<Text>,
-    /// The request is for this, and not for a turn.
-    pub errand: Option<Errand>,
     /// The header `anthropic-beta`.
     pub betas: Option<String>,
 }
 
 /// A top-level field of the client's request.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Extra {
     pub name: String,
     pub value: Json,

@@ -3,7 +3,7 @@
 pub mod catalog;
 pub mod dialect;
 mod document;
-mod errand;
+mod embeddings;
 mod error;
 mod exchange;
 mod extras;
@@ -14,10 +14,12 @@ mod prompt;
 mod reason;
 pub mod reply;
 pub mod schema;
+mod stored;
+pub mod token_count;
 mod usage;
 
 pub use document::{Document, Processing, Source};
-pub use errand::Errand;
+pub use embeddings::Embeddings;
 pub use error::{Error, Warning, Warnings};
 pub use exchange::{Exchange, Outgoing};
 pub use extras::{Extra, Extras};

@@ -97,7 +97,7 @@ pub struct State {
 }
 
 /// Asks the provider to cache the prompt up to here.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CacheMark {
     FiveMinutes,
     OneHour,

@@ -7,10 +7,14 @@ use crate::dialect::Dialect;
 use crate::json::{Json, Text, TextOr, null_as_default};
 use crate::{CacheMark, Extras, Message, Part};
 
-#[derive(Clone, Debug, Default)]
+/// Its JSON loses nothing, because a run that waits is stored with it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Prompt {
     pub system: Vec<Instruction>,
+    #[serde(with = "crate::stored")]
     pub messages: Vec<Message>,
+    #[serde(with = "crate::stored")]
     pub tools: Vec<Tool>,
     pub hosted_tools: Vec<HostedTool>,
     pub response_schema: Option<Json>,
@@ -19,7 +23,7 @@ pub struct Prompt {
 }
 
 /// One block of the system prompt.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Instruction {
     pub text: Text,
     pub cache: Option<CacheMark>,
@@ -50,7 +54,7 @@ pub struct Tool {
 }
 
 /// A tool that the provider runs itself, such as its web search. Only its own dialect can carry it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostedTool {
     pub dialect: Dialect,
     pub kind: Text,

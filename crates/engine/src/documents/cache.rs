@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use quick_cache::Weighter;
 use toolgate_files::{Extracted, Facts, Image, Job, Note, Output, UnreadPage};
+use toolgate_tools::encoding::to_base64;
 use toolgate_wire::Error;
 use toolgate_wire::json::Text;
-
-use super::content::to_base64;
 
 /// What an entry costs besides its text or image.
 const ENTRY_BYTES: usize = 1024;

@@ -1,10 +1,11 @@
 //! A file's bytes, however they were spelled, with what they are and their hash.
 
 use base64::Engine;
-use base64::engine::general_purpose::{PAD, STANDARD_NO_PAD};
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::percent_decode_str;
 use ring::digest::{SHA256, digest};
 use toolgate_files::{FileType, Format, identify};
+use toolgate_tools::encoding::{standard, to_base64};
 use toolgate_wire::Error;
 use toolgate_wire::json::Text;
 
@@ -63,17 +64,6 @@ impl Content {
             Spelling::Text(text) => text.decode().into_owned().into_bytes(),
         }
     }
-}
-
-fn standard() -> impl Engine {
-    cfg_select! {
-        any(target_arch = "x86_64", target_arch = "aarch64") => base64::engine::Simd::standard(PAD),
-        _ => base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, PAD),
-    }
-}
-
-pub(super) fn to_base64(bytes: &[u8]) -> Text {
-    standard().encode(bytes).into()
 }
 
 /// What stands between `data:` and the comma, and what follows.

@@ -8,22 +8,22 @@ use http::header::LOCATION;
 use tokio::time::timeout;
 use toolgate_egress::{Origin, Reach, SendError};
 use toolgate_model::definitions::Registration;
+use toolgate_tools::response;
 use toolgate_wire::{Document, Error, Reason};
 use url::{Position, Url};
 
-use super::{response, unreadable};
-use crate::session::Scope;
+use super::{RunFiles, unreadable};
 
 const MAX_REDIRECTS: usize = 5;
 
-pub(super) async fn fetch(scope: &Scope<'_>, url: &str) -> Result<Document, Error> {
+pub(super) async fn fetch(files: &RunFiles<'_>, url: &str) -> Result<Document, Error> {
     let url = Url::parse(url).map_err(|cause| Error::new(Reason::InvalidRequest, format!("its `url`: {cause}")))?;
-    let limit = Duration::from_millis(scope.engine.limits.tool_timeout_ms);
+    let limit = Duration::from_millis(files.limits.tool_timeout_ms);
     let late = |_| unreadable(format!("it did not arrive within {limit:?} (`[limits] tool_timeout_ms`)"));
-    timeout(limit, follow(scope, url)).await.map_err(late)?
+    timeout(limit, follow(files, url)).await.map_err(late)?
 }
 
-async fn follow(scope: &Scope<'_>, mut url: Url) -> Result<Document, Error> {
+async fn follow(files: &RunFiles<'_>, mut url: Url) -> Result<Document, Error> {
     // A redirect often ends at a storage key, which is a worse name.
     let path = url.path().to_owned();
     for _ in 0..=MAX_REDIRECTS {
@@ -32,10 +32,10 @@ async fn follow(scope: &Scope<'_>, mut url: Url) -> Result<Document, Error> {
             Error::new(Reason::AddressBlocked, cause)
         };
         let origin = Origin::of(&url).ok_or_else(refused)?;
-        let is_registered = scope.context.definitions.origins.registration(&origin) == Registration::Exact;
+        let is_registered = files.origins.registration(&origin) == Registration::Exact;
         let reach = if is_registered { Reach::Operator } else { Reach::CallerChosen };
         let request = Request::get(&url[..Position::AfterQuery]).body(Bytes::new()).map_err(unreadable)?;
-        let sent = scope.engine.guarded.send(reach, request).await.map_err(|error| match error {
+        let sent = files.guarded.send(reach, request).await.map_err(|error| match error {
             SendError::Blocked { .. } => Error::new(Reason::AddressBlocked, error.to_string()),
             _ => unreadable(error),
         });
@@ -44,7 +44,7 @@ async fn follow(scope: &Scope<'_>, mut url: Url) -> Result<Document, Error> {
         if let Some(next) = location.and_then(|location| url.join(str::from_utf8(location.as_bytes()).ok()?).ok()) {
             url = next;
         } else if head.status.is_success() {
-            let bytes = body.bytes(scope.engine.limits.file_bytes).await.map_err(unreadable)?;
+            let bytes = body.bytes(files.limits.file_bytes).await.map_err(unreadable)?;
             return response::document(&head.headers, &path, bytes).await;
         } else {
             return Err(unreadable(format!("{origin} answered {}", head.status)));

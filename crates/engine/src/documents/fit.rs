@@ -10,8 +10,7 @@ use toolgate_wire::{Document, Error, Processing, Reason, Source, WarningReason, 
 
 use super::cache::Verdict;
 use super::content::Spelling;
-use super::{Content, Extraction, Made, Room, too_many_bytes, unreadable, unsupported};
-use crate::session::Scope;
+use super::{Content, Extraction, Made, Room, RunFiles, too_many_bytes, unreadable, unsupported};
 
 const NO_VISION: &str = "no `[files] vision_model` is configured";
 
@@ -34,7 +33,7 @@ type Fitted = Result<Result<Form, Unseen>, Error>;
 
 /// Fits the files of one prompt to one model, in their order.
 pub(crate) struct Fitter<'a> {
-    scope: &'a Scope<'a>,
+    files: &'a RunFiles<'a>,
     room: Room<'a>,
     bytes: usize,
     label: String,
@@ -42,8 +41,8 @@ pub(crate) struct Fitter<'a> {
 }
 
 impl<'a> Fitter<'a> {
-    pub fn new(scope: &'a Scope<'a>, model: &'a Model, images: usize) -> Self {
-        Self { scope, room: Room::new(model, images), bytes: 0, label: String::new(), warnings: Warnings::default() }
+    pub fn new(files: &'a RunFiles<'a>, model: &'a Model, images: usize) -> Self {
+        Self { files, room: Room::new(model, images), bytes: 0, label: String::new(), warnings: Warnings::default() }
     }
 
     /// The model has spoken.
@@ -70,7 +69,7 @@ impl<'a> Fitter<'a> {
     pub fn place(&mut self, form: Form, document: &mut Document) -> Result<(), Error> {
         let (Form::File { base64: data, .. } | Form::Text(data)) = &form;
         self.bytes += data.escaped().len();
-        let limit = self.scope.engine.limits.run_file_bytes;
+        let limit = self.files.limits.run_file_bytes;
         if self.bytes > limit {
             return Err(too_many_bytes(limit));
         }
@@ -117,7 +116,7 @@ impl<'a> Fitter<'a> {
         }
         if format.is_image() {
             let Some(why) = self.room.against_images() else { return self.picture(content, None).await.map(Ok) };
-            if !self.scope.engine.files.has_vision() {
+            if !self.files.shared.has_vision() {
                 return Err(unreadable(format!("{why}, and {NO_VISION} to read this one")));
             }
             let fitted = self.for_vision(content).await?;
@@ -131,7 +130,7 @@ impl<'a> Fitter<'a> {
         let Some(processor) = Processor::fitting(format) else {
             return Err(unsupported(format!("{why}, and no processor converts it")));
         };
-        let files = &self.scope.engine.files;
+        let files = self.files.shared;
         let (processor, fitted) = match self.extract(content, processor).await? {
             Err(FileError::Scanned { .. }) if files.has_vision() => {
                 (Processor::Vision, Err(self.for_vision(content).await?))
@@ -159,7 +158,7 @@ impl<'a> Fitter<'a> {
                 Some(why) => Err(unsupported(why)),
                 None => self.picture(content, None).await.map(Ok),
             },
-            Processor::Vision if !self.scope.engine.files.has_vision() => Err(unreadable(NO_VISION)),
+            Processor::Vision if !self.files.shared.has_vision() => Err(unreadable(NO_VISION)),
             Processor::Vision => self.for_vision(content).await.map(Err),
             _ => {
                 let made = self.extract(content, processor).await?.map_err(refusal)?;
@@ -191,7 +190,7 @@ impl<'a> Fitter<'a> {
     }
 
     async fn for_vision(&mut self, content: &Arc<Content>) -> Result<Unseen, Error> {
-        let (facts, limit) = (self.inspect(content).await?, self.scope.engine.files.vision_pages);
+        let (facts, limit) = (self.inspect(content).await?, self.files.shared.vision_pages);
         self.left_out(facts.animated.then_some(Note { kind: NoteKind::LaterFrames, count: 1 }).as_slice());
         match facts.pages {
             None => Ok(Unseen::Image),
@@ -221,7 +220,7 @@ impl<'a> Fitter<'a> {
     }
 
     async fn work(&self, content: &Arc<Content>, task: Task) -> Result<Verdict, Error> {
-        self.scope.files.work(&self.scope.engine.files, content, task).await
+        self.files.work(content, task).await
     }
 
     fn extracted(&mut self, made: &Extraction) -> Form {

@@ -5,19 +5,27 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
+use toolgate_egress::Guarded;
 use toolgate_files::{Job, Task};
+use toolgate_model::Limits;
+use toolgate_model::definitions::Origins;
+use toolgate_tools::encoding::offload;
 use toolgate_wire::{Document, Error, Message, Reason, Source};
 
 use super::cache::Verdict;
 use super::content::{better_label, split_data_url};
 use super::fetch::{fetch, without_secrets};
-use super::{Content, Files, Key, aside, named, too_many_bytes};
-use crate::session::Scope;
+use super::{Content, Files, Key, named, too_many_bytes};
 
 const FETCHES_AT_ONCE: usize = 4;
 
-#[derive(Default)]
-pub(crate) struct RunFiles(Mutex<Held>);
+pub(crate) struct RunFiles<'a> {
+    pub shared: &'a Files,
+    pub limits: &'a Limits,
+    pub(super) guarded: &'a Guarded,
+    pub(super) origins: &'a Origins,
+    held: Mutex<Held>,
+}
 
 #[derive(Default)]
 struct Held {
@@ -44,16 +52,20 @@ impl Identity {
     }
 }
 
-impl RunFiles {
+impl<'a> RunFiles<'a> {
+    pub fn new(shared: &'a Files, limits: &'a Limits, guarded: &'a Guarded, origins: &'a Origins) -> Self {
+        Self { shared, limits, guarded, origins, held: Mutex::default() }
+    }
+
     /// Fetches each URL that has not been fetched yet.
-    pub async fn fetch_all(&self, scope: &Scope<'_>, documents: &[&Document]) -> Result<(), Error> {
-        let limits = &scope.engine.limits;
+    pub async fn fetch_all(&self, documents: &[&Document]) -> Result<(), Error> {
+        let limits = self.limits;
         let mut wanted: Vec<(String, String)> = Vec::new();
         let (mut count, mut seen) = (0, HashSet::new());
         for document in documents {
             let Source::Url(url) = &document.source else { continue };
             count += 1;
-            if !self.0.lock().fetched.contains_key(url) && seen.insert(url) {
+            if !self.held.lock().fetched.contains_key(url) && seen.insert(url) {
                 wanted.push((url.clone(), document.name.clone().unwrap_or_else(|| without_secrets(url))));
             }
         }
@@ -64,8 +76,8 @@ impl RunFiles {
             return Err(Error::new(Reason::LimitExceeded, message));
         }
         let fetches = stream::iter(wanted).map(|(url, label)| async move {
-            let document = fetch(scope, &url).await.map_err(|error| named(&label, error))?;
-            let mut held = self.0.lock();
+            let document = fetch(self, &url).await.map_err(|error| named(&label, error))?;
+            let mut held = self.held.lock();
             if let Source::Base64(data) = &document.source {
                 held.fetched_bytes += data.escaped().len();
             }
@@ -81,7 +93,7 @@ impl RunFiles {
     /// Puts a fetched file in the place of its URL. What the caller said of it outranks what its server said.
     pub fn resolve(&self, document: &mut Document) {
         let Source::Url(url) = &document.source else { return };
-        let Some(fetched) = self.0.lock().fetched.get(url).cloned() else { return };
+        let Some(fetched) = self.held.lock().fetched.get(url).cloned() else { return };
         document.name = document.name.take().or(fetched.name);
         document.media_type = better_label(document.media_type.as_deref(), fetched.media_type.as_deref());
         document.source = fetched.source;
@@ -93,37 +105,32 @@ impl RunFiles {
         else {
             return Ok(None);
         };
-        if let Some((_, known)) = self.0.lock().contents.get(&identity) {
+        if let Some((_, known)) = self.held.lock().contents.get(&identity) {
             return known.clone().map(Some);
         }
         let (data, Document { name, media_type, source, .. }) = (data.clone(), document.clone());
-        let loading = aside(data.escaped().len(), move || match source {
+        let loading = offload(data.escaped().len(), move || match source {
             Source::Text(_) => Ok(Content::of_text(data, media_type.as_deref(), name.as_deref())),
             _ => Content::of_base64(data, media_type.as_deref(), name.as_deref()),
         });
         let loaded = loading.await?.map(Arc::new);
-        self.0.lock().contents.insert(identity, (document.source.clone(), loaded.clone()));
+        self.held.lock().contents.insert(identity, (document.source.clone(), loaded.clone()));
         loaded.map(Some)
     }
 
-    pub(super) async fn work(&self, files: &Files, content: &Arc<Content>, task: Task) -> Result<Verdict, Error> {
+    pub(super) async fn work(&self, content: &Arc<Content>, task: Task) -> Result<Verdict, Error> {
         let job = Job { file: content.file.clone(), task };
         let key = Key::Job(content.sha256, job.clone());
-        self.once(files, key, Box::pin(files.workers.run(job, content.clone()))).await
+        self.once(key, Box::pin(self.shared.workers.run(job, content.clone()))).await
     }
 
     /// The run's own verdict, else the shared cache's, else that of `make`.
-    pub async fn once(
-        &self,
-        files: &Files,
-        key: Key,
-        make: impl Future<Output = Result<Verdict, Error>>,
-    ) -> Result<Verdict, Error> {
-        if let Some(known) = self.0.lock().made.get(&key) {
+    pub async fn once(&self, key: Key, make: impl Future<Output = Result<Verdict, Error>>) -> Result<Verdict, Error> {
+        if let Some(known) = self.held.lock().made.get(&key) {
             return Ok(known.clone());
         }
-        let verdict = files.cache.get_or_make(&key, make).await?;
-        self.0.lock().made.insert(key, verdict.clone());
+        let verdict = self.shared.cache.get_or_make(&key, make).await?;
+        self.held.lock().made.insert(key, verdict.clone());
         Ok(verdict)
     }
 
@@ -145,7 +152,7 @@ impl RunFiles {
                 *url = without_secrets(url);
             }
             let Some(identity) = Identity::of(document) else { continue };
-            let (size, sha256) = match self.0.lock().contents.get(&identity) {
+            let (size, sha256) = match self.held.lock().contents.get(&identity) {
                 Some((_, Ok(content))) => (content.size as u64, hex::encode(content.sha256)),
                 _ => (0, String::new()),
             };

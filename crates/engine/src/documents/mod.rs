@@ -13,7 +13,6 @@ mod content;
 mod fetch;
 mod fit;
 mod held;
-pub(crate) mod response;
 mod room;
 mod secrets;
 mod settings;
@@ -34,9 +33,6 @@ use self::room::Room;
 pub(crate) use self::secrets::{Found, hide_secrets};
 pub use self::settings::FileSettings;
 use self::workers::Workers;
-
-/// Up to this size, decoding or hashing takes less time than handing it to another thread.
-const INLINE_BYTES: usize = 32 << 10;
 
 /// The child processes that parse files, and the cache of what they made.
 pub struct Files {
@@ -94,12 +90,4 @@ pub(crate) fn ends_the_run(error: &Error) -> bool {
 fn too_many_bytes(limit: usize) -> Error {
     let cause = format!("with it, the run's files come to more than {limit} bytes (`[limits] run_file_bytes`)");
     Error::new(Reason::LimitExceeded, cause)
-}
-
-/// Does work that is linear in `size` without holding up other requests.
-async fn aside<T: Send + 'static>(size: usize, work: impl FnOnce() -> T + Send + 'static) -> Result<T, Error> {
-    if size <= INLINE_BYTES {
-        return Ok(work());
-    }
-    tokio::task::spawn_blocking(work).await.map_err(|_| Error::new(Reason::Interrupted, "its reading was interrupted"))
 }

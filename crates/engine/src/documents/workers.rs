@@ -11,10 +11,11 @@ use tokio::process::Command;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use toolgate_files::{Job, Processor, Task, worker};
+use toolgate_tools::encoding::offload;
 use toolgate_wire::{Error, Reason};
 
 use super::cache::Verdict;
-use super::{Content, FileSettings, Made, aside, unreadable};
+use super::{Content, FileSettings, Made, unreadable};
 
 /// On a busy machine a child waits for a core, so the clock allows more than its processor time.
 const CLOCK_TO_CPU: u32 = 3;
@@ -50,17 +51,17 @@ impl Workers {
         let size = content.size;
         // Decoding text is linear and parses nothing, so it needs no process.
         if job.task == Task::Extract(Processor::Text) {
-            return aside(size, move || toolgate_files::run(&job, &content.bytes()).map(Made::from)).await;
+            return offload(size, move || toolgate_files::run(&job, &content.bytes()).map(Made::from)).await;
         }
         let _admitted = self.admitted.try_acquire().map_err(|_| {
             Error::new(Reason::Overloaded, "too many files are waiting to be read (`[files] queue`); try again shortly")
                 .retry_after(Duration::from_secs(1))
         })?;
         let _running = self.running.acquire().await.map_err(broken)?;
-        let bytes = aside(size, move || content.bytes()).await?;
+        let bytes = offload(size, move || content.bytes()).await?;
         let ended = timeout(self.timeout, self.exchange(&job, bytes)).await;
         let (status, output) = ended.map_err(|_| unreadable(toolgate_files::Error::OutOfTime))?.map_err(broken)?;
-        match aside(output.len(), move || worker::decode_outcome(status, &output).map(Made::from)).await? {
+        match offload(output.len(), move || worker::decode_outcome(status, &output).map(Made::from)).await? {
             Err(toolgate_files::Error::Worker(cause)) => Err(broken(cause)),
             verdict => Ok(verdict),
         }

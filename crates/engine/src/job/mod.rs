@@ -1,49 +1,70 @@
 //! Turns a request into a job that can be run, or refuses it before anything is spent.
 
 mod flow;
+mod input;
 mod render;
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use tokio::time::Instant;
 use toolgate_model::definitions::ToolDefinition;
-use toolgate_model::{Generate, Limits, Run, RunOptions, RunRequest, Task, Validator, Variables, check_settings};
+use toolgate_model::{
+    Generate, Limits, OnToolFailure, Purpose, Run, RunOptions, RunRequest, Task, Validator, Variables, check_settings,
+};
 use toolgate_wire::catalog::Model;
-use toolgate_wire::{Error, Prompt, Reason, ToolUse, WarningReason};
+use toolgate_wire::{Embeddings, Error, Prompt, Reason, ToolUse, WarningReason};
 
-use crate::{Context, Engine};
+use crate::state::{Rules, RunState};
+use crate::{Context, Services};
 
 const MAX_FALLBACKS: usize = 16;
 const MAX_TAGS: usize = 64;
 const MAX_LABEL_BYTES: usize = 256;
 
-/// What stays the same for the whole of a run.
+/// What a request resolves to. It stays the same for the whole of a run.
 pub(crate) struct Job {
     /// In the order in which they are tried, each once.
     pub models: Vec<Arc<Model>>,
     /// The tools that the gateway runs.
     pub tools: HashMap<String, Arc<ToolDefinition>>,
-    /// The gateway answers every call that is not to one of the caller's own tools, even one to no tool at all.
-    pub runs_tools: bool,
     pub answer_schema: Option<Arc<Validator>>,
-    pub max_rounds: u32,
     /// Its key or its customer has a budget.
     pub is_budgeted: bool,
     pub options: RunOptions,
+    /// How many runs are above this one.
+    pub depth: u32,
+    /// How many runs its whole family has started.
+    pub descendants: OnceLock<Arc<AtomicU32>>,
+}
+
+/// What a child run takes over from its parent.
+pub(crate) struct Lineage {
+    pub parent_run_id: String,
+    pub depth: u32,
+    pub deadline: Instant,
+    pub descendants: Arc<AtomicU32>,
+    /// They stand in for the request's variables in the flow's templates.
+    pub template_values: Variables,
+}
+
+pub(crate) enum Work {
+    Converse(RunState),
+    Embed(Embeddings),
+    CountTokens(Prompt),
 }
 
 impl Job {
     /// Fills in the record as it goes, so that a refused run still shows what was asked.
-    ///
-    /// `template_values` stand in for the request's variables in a flow's templates.
     pub fn prepare(
-        engine: &Engine,
+        services: &Services,
         context: &Context,
         RunRequest { task, mut options }: RunRequest,
-        template_values: Option<&Variables>,
+        lineage: Option<Box<Lineage>>,
         run: &mut Run,
-    ) -> Result<(Self, Prompt), Error> {
-        let (key, limits) = (&context.caller.key, &engine.limits);
+    ) -> Result<(Self, Work), Error> {
+        let (key, limits) = (&context.caller.key, &services.limits);
         check_options(&options)?;
         run.warnings.extend(std::mem::take(&mut options.warnings));
         run.thread = std::mem::take(&mut options.thread);
@@ -52,7 +73,8 @@ impl Job {
         options.environment = context.definitions.environment_for(key, options.environment.take())?;
         run.environment.clone_from(&options.environment);
 
-        let is_flow = matches!(task, Task::Flow(_));
+        let (is_flow, purpose) = (matches!(task, Task::Flow(_)), std::mem::take(&mut options.purpose));
+        let template_values = lineage.as_ref().map(|lineage| &lineage.template_values);
         let Generate { model, fallbacks, mut prompt, server_tools } = match task {
             Task::Generate(generate) => generate,
             Task::Flow(asked) => flow::expand(asked, context, &mut options, template_values, limits, run)?,
@@ -60,9 +82,9 @@ impl Job {
         check_size(&prompt, server_tools.len(), limits)?;
         prompt.messages.shrink_to_fit();
         crate::documents::inline_data_urls(&mut prompt.messages);
-        crate::session::record_input(run, &prompt, is_flow);
+        input::record_input(run, &prompt, is_flow);
 
-        let models = resolve_models(engine, context, &model, &fallbacks)?;
+        let models = resolve_models(services, context, &model, &fallbacks)?;
         run.model = models.first().map(|model| (&**model).into());
         let mut tools = HashMap::new();
         for name in server_tools {
@@ -74,7 +96,8 @@ impl Job {
             }
         }
         check_prompt(&prompt)?;
-        let is_budgeted = engine.journal.is_budgeted(key, options.customer_id.as_deref());
+        run.thread.answer_only = run.thread.hides_calls && !tools.is_empty() && prompt.response_schema.is_some();
+        let is_budgeted = services.budgets.is_budgeted(key, options.customer_id.as_deref());
         for model in &models {
             toolgate_wire::check_abilities(&prompt, model)?;
             check_price(model, &options, is_budgeted)?;
@@ -84,18 +107,27 @@ impl Job {
 
         let max_rounds = options.max_tool_calls.unwrap_or(u32::MAX).min(limits.tool_rounds);
         if options.max_tool_calls.is_some_and(|asked| asked > max_rounds) {
-            run.warnings.add(
-                WarningReason::ParameterAdjusted,
-                format!("`maxToolCalls` became {max_rounds}, this gateway's limit."),
-            );
+            let message = format!("`maxToolCalls` became {max_rounds}, this gateway's limit.");
+            run.warnings.add(WarningReason::ParameterAdjusted, message);
         }
-        let runs_tools = is_flow || !tools.is_empty();
-        Ok((Self { models, tools, runs_tools, answer_schema, max_rounds, is_budgeted, options }, prompt))
+        let rules = Rules {
+            stored_tools: tools.keys().cloned().collect(),
+            runs_tools: is_flow || !tools.is_empty(),
+            max_rounds,
+            aborts_on_failure: options.on_tool_failure == Some(OnToolFailure::Abort),
+        };
+        let work = match purpose {
+            Purpose::Converse => Work::Converse(RunState::new(prompt, rules)),
+            Purpose::CountTokens => Work::CountTokens(prompt),
+            Purpose::Embed(embeddings) => Work::Embed(embeddings),
+        };
+        let (depth, descendants) = lineage.map(|it| (it.depth, it.descendants.into())).unwrap_or_default();
+        Ok((Self { models, tools, answer_schema, is_budgeted, options, depth, descendants }, work))
     }
 }
 
 fn resolve_models(
-    engine: &Engine,
+    services: &Services,
     context: &Context,
     first: &String,
     fallbacks: &[String],
@@ -105,7 +137,7 @@ fn resolve_models(
     }
     let mut models = Vec::<Arc<Model>>::new();
     for name in [first].into_iter().chain(fallbacks) {
-        for model in engine.catalog.resolve(name)? {
+        for model in services.catalog.resolve(name)? {
             context.caller.key.check_model(&[name, &model.id, &model.name])?;
             if models.iter().all(|listed| listed.id != model.id) {
                 models.push(model);
@@ -169,6 +201,13 @@ fn check_prompt(prompt: &Prompt) -> Result<(), Error> {
         if tool.parameters.as_ref().is_some_and(|schema| !schema.is_object() && schema.as_str() != "true") {
             return Err(Error::invalid(format!("tools[{index}].parameters"), "it must be a JSON Schema object"));
         }
+    }
+    // OpenAI's and Anthropic's clients force a tool by its name alone, so it has to be declared.
+    if let ToolUse::Use(forced) = &prompt.settings.tool_use
+        && prompt.extras.dialect.is_some()
+        && prompt.tools.iter().all(|tool| tool.name != forced.name)
+    {
+        return Err(Error::invalid("tool_choice", format_args!("`{}` is not among the tools", forced.name)));
     }
     if prompt.settings.tool_use == ToolUse::Any && names.is_empty() && prompt.hosted_tools.is_empty() {
         return Err(Error::invalid("parameters.toolUse", "`any` needs at least one tool"));

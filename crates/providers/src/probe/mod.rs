@@ -7,7 +7,7 @@ use toolgate_wire::json::{Json, Text};
 use toolgate_wire::reply::ModelTurn;
 use toolgate_wire::{Call, FinishReason, Message, Part, Prompt, Tool, ToolResult, ToolUse, Usage, Warnings};
 
-pub fn turn(prompt: &Prompt) -> ModelTurn {
+pub(crate) fn turn(prompt: &Prompt) -> ModelTurn {
     let latest = prompt.messages.iter().rev().take_while(|message| !matches!(message.part, Part::User { .. }));
     let mut results: Vec<_> = latest
         .filter_map(|message| if let Part::Result(result) = &message.part { Some(result) } else { None })

@@ -8,8 +8,8 @@ use axum::routing::MethodRouter;
 use http::HeaderMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use toolgate_engine::Discovery;
 use toolgate_model::definitions::ToolDefinition;
+use toolgate_tools::Discovery;
 use toolgate_wire::{Error, Reason};
 
 use super::{DONE, Done, List};
@@ -65,7 +65,7 @@ pub async fn discover(
     Body(asked): Body<Discovery>,
 ) -> ApiResult<List<Arc<ToolDefinition>>> {
     let (caller, save) = (identify(&app.store, &headers)?, asked.save);
-    let tools = app.engine.discover(&caller, &app.store.definitions(), asked).await?.into_iter();
+    let tools = app.engine.tools.discover(&caller, &app.store.definitions(), asked).await?.into_iter();
     if !save {
         return Ok(Json(tools.map(Arc::new).collect()));
     }

@@ -54,7 +54,13 @@ pub async fn complete(incoming: &Incoming, request: &mut Request) -> Result<Thre
     }
     let input = keeps(request.keep, messages).then(|| messages.clone());
     messages.splice(..0, chain.into_iter().rev().flatten());
-    Ok(Thread { previous_run_id: previous, keeps_files: input.is_some(), input, hides_calls: true, files: Vec::new() })
+    Ok(Thread {
+        previous_run_id: previous,
+        keeps_files: input.is_some(),
+        input,
+        hides_calls: true,
+        ..Thread::default()
+    })
 }
 
 fn keeps(keep: Keep, input: &[Message]) -> bool {

@@ -1,9 +1,9 @@
 //! The routes that OpenAI's and Anthropic's clients know, over the same loop as the native API.
 
 mod conversation;
-mod errands;
 mod history;
 mod models;
+mod operations;
 mod reply;
 
 use axum::Router;
@@ -23,8 +23,8 @@ pub fn routes() -> Router<Shared> {
         ("chat/completions", route::<ChatClient, _>(answer::<ChatClient>)),
         ("responses", route::<ResponsesClient, _>(answer::<ResponsesClient>)),
         ("messages", route::<MessagesClient, _>(answer::<MessagesClient>)),
-        ("messages/count_tokens", route::<MessagesClient, _>(errands::count_tokens)),
-        ("embeddings", route::<ChatClient, _>(errands::embeddings)),
+        ("messages/count_tokens", route::<MessagesClient, _>(operations::count_tokens)),
+        ("embeddings", route::<ChatClient, _>(operations::embeddings)),
         ("models/{*id}", get(models::get).fallback(no_method)),
     ];
     // `/api/v1/models` is the catalog itself.

@@ -46,7 +46,8 @@ fn respelled<C: Client>(error: &Error) -> Error {
 
 impl<C: Client> Downstream for DialectReply<C> {
     fn reply(&self, run: &Run, out: &mut Vec<u8>) {
-        let blocks = self.relay.view.blocks::<C>(&run.id, &run.messages);
+        let blocks =
+            View { answer_only: run.thread.answer_only, ..self.relay.view }.blocks::<C>(&run.id, &run.messages);
         self.relay.client.whole(head(run), &blocks, Ending { usage: &run.usage, report: &report::<C>(run) }, out);
     }
 
@@ -56,7 +57,10 @@ impl<C: Client> Downstream for DialectReply<C> {
 
     fn event(&mut self, event: Event<'_>, out: &mut Vec<u8>) {
         match event {
-            Event::Started(run) => (self.run_id, self.created) = (run.id.clone(), head(run).created),
+            Event::Started(run) => {
+                (self.run_id, self.created) = (run.id.clone(), head(run).created);
+                self.relay.view.answer_only = run.thread.answer_only;
+            }
             Event::Delta { attempt, delta } => {
                 self.relay.delta(Head { run_id: &self.run_id, created: self.created }, attempt, delta, out);
             }

@@ -8,7 +8,7 @@ use http::{HeaderName, HeaderValue};
 use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
 use toolgate_console::SignedIn;
-use toolgate_engine::{Event, Listener};
+use toolgate_engine::{Event, Finished, Listener};
 use toolgate_model::{Caller, Run, RunId, RunRequest};
 use toolgate_wire::{Error, Reason, json};
 
@@ -18,6 +18,9 @@ use super::{Shared, caller, error, stream};
 
 /// The half of a dialect that faces a caller. Each method appends to `out`.
 pub trait Downstream: Send + 'static {
+    /// Gets a provider's embeddings or token count, before [`Self::reply`].
+    fn take_answer(&mut self, _: json::Json) {}
+
     /// The body for a run that reached an answer.
     fn reply(&self, run: &Run, out: &mut Vec<u8>);
 
@@ -101,14 +104,19 @@ impl Incoming {
         let cancel_on_drop = cancel.clone().drop_guard();
         let work = Box::new(Work { app, id, caller, request, cancel, claim, _share: share });
         if !streamed {
-            let ended = runs.spawn(async move { whole(&*work.run(None).await, &downstream) }).await;
+            let ended = runs.spawn(async move {
+                let (Finished { run, answer }, mut downstream) = (*work.run(None).await, downstream);
+                answer.into_iter().for_each(|answer| downstream.take_answer(answer));
+                whole(&run, &downstream)
+            });
+            let ended = ended.await;
             cancel_on_drop.disarm();
             return ended.map_err(|_| Error::new(Reason::Interrupted, "The run stopped on a fault in the gateway."));
         }
         let (mut sender, receiver) = stream::channel(downstream, cancel_on_drop);
         runs.spawn(async move {
-            let run = work.run(Some(&mut sender)).await;
-            sender.finish(&run);
+            let finished = work.run(Some(&mut sender)).await;
+            sender.finish(&finished.run);
         });
         Ok(with_run_id(receiver.into_response().await, &run_id))
     }
@@ -126,12 +134,12 @@ struct Work {
 }
 
 impl Work {
-    async fn run(self: Box<Self>, listener: Option<&mut (dyn Listener + 'static)>) -> Box<Run> {
-        let run = Box::new(self.app.run(self.id, self.caller, self.request, self.cancel, listener).await);
+    async fn run(self: Box<Self>, listener: Option<&mut (dyn Listener + 'static)>) -> Box<Finished> {
+        let finished = Box::new(self.app.run(self.id, self.caller, self.request, self.cancel, listener).await);
         if let Some(key) = self.claim {
-            Box::pin(idempotency::settle(&self.app.store, key, &run)).await;
+            Box::pin(idempotency::settle(&self.app.store, key, &finished.run)).await;
         }
-        run
+        finished
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use toolgate_model::{Journal, Key, Reservation, Run, Status};
+use toolgate_model::{Budgets, Journal, Key, Reservation, Run, Status};
 use toolgate_store::Store;
 use toolgate_wire::Reason;
 

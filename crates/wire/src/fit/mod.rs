@@ -39,6 +39,8 @@ pub struct Ask {
     /// The last attempt broke `toolUse`, so this one says it in words too.
     pub insist: bool,
     pub resume: Option<Resume>,
+    /// The prompt is only to be counted.
+    pub count_tokens: bool,
 }
 
 /// How a turn that the provider paused goes on.
@@ -54,6 +56,7 @@ pub enum Resume {
 pub(crate) struct Fitted<'a> {
     pub model: &'a Model,
     pub stream: bool,
+    pub count_tokens: bool,
     /// None is blank.
     pub system: Vec<Instruction>,
     /// At least one, and none empty.
@@ -137,6 +140,7 @@ pub(crate) fn fit<'a>(
     let mut fitted = Fitted {
         model,
         stream: ask.stream,
+        count_tokens: ask.count_tokens,
         system,
         turns,
         sampling: Sampling::fit(&prompt.settings, model, thinking, !tools.is_empty(), warnings),

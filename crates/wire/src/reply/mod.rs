@@ -3,16 +3,18 @@
 mod assembler;
 pub mod failure;
 mod sse;
+mod verbatim;
 
 use std::sync::Arc;
 
+pub(crate) use assembler::{Assembler, PartId};
+pub use assembler::{Delta, DeltaKind};
 use bytes::Bytes;
 use bytestring::ByteString;
 use foldhash::{HashMap, HashSet};
-
-pub(crate) use assembler::{Assembler, PartId};
-pub use assembler::{Delta, DeltaKind};
 pub(crate) use sse::Sse;
+pub use verbatim::Verbatim;
+pub(crate) use verbatim::verbatim;
 
 use crate::json::Text;
 use crate::schema::Adapted;

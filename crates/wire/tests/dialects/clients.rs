@@ -8,7 +8,7 @@ use toolgate_wire::dialect::downstream::{
 };
 use toolgate_wire::json::{Json, MAX_NESTING};
 use toolgate_wire::reply::Delta;
-use toolgate_wire::{Ask, Errand, Error, Message, Part, Usage};
+use toolgate_wire::{Ask, Embeddings, Error, Message, Part, Usage};
 
 use crate::invariants::{MODELS, assert_encodes, assert_json};
 
@@ -21,9 +21,9 @@ pub fn any_client_request(input: &[u8]) -> bool {
         0 => converse::<ChatClient>(model, body),
         1 => converse::<ResponsesClient>(model, body),
         2 => converse::<MessagesClient>(model, body),
-        _ => Errand::read_embeddings(body, MAX_NESTING)
-            .map_err(assert_refusal::<ChatClient>)
-            .is_ok_and(|request| is_asked(model, request)),
+        _ => Embeddings::read(body, MAX_NESTING).map_err(assert_refusal::<ChatClient>).is_ok_and(|(_, embeddings)| {
+            embeddings.request(model).inspect(|request| assert_json(&request.body)).is_ok()
+        }),
     }
 }
 

@@ -74,7 +74,7 @@ fn assert_continues(model: &Model, turn: ModelTurn) {
 pub fn any_request(input: &[u8]) {
     let [model, ask, request @ ..] = input else { return };
     let model = &MODELS[usize::from(*model) % MODELS.len()];
-    let ask = Ask { stream: ask & 1 != 0, insist: ask & 2 != 0, resume: None };
+    let ask = Ask { stream: ask & 1 != 0, insist: ask & 2 != 0, resume: None, ..Ask::default() };
     let Ok(prompt) = harness::prompt(request) else { return };
     assert_encodes(&prompt, model, &ask);
 }

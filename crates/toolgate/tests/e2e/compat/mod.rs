@@ -1,9 +1,9 @@
 //! The routes for OpenAI's and Anthropic's clients.
 
 mod client;
-mod errands;
 mod fields;
 mod loops;
+mod operations;
 mod recordings;
 mod state;
 

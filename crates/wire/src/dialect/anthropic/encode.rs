@@ -15,7 +15,7 @@ pub const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
     let Fitted { model, sampling, .. } = fitted;
-    let counting = fitted.extras.errand.is_some();
+    let counting = fitted.count_tokens;
     let body = body(fitted, |body| {
         if model.quirks.vertex {
             body.field("anthropic_version", VERTEX_VERSION);

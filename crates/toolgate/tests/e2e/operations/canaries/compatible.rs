@@ -34,7 +34,7 @@ pub(super) fn errands(trial: &Trial) -> [(&'static str, Request); 2] {
         .map(|(path, body)| (path, trial.as_app(trial.node.post(&format!("/v1{path}"), body))))
 }
 
-pub(super) async fn send_errands(trial: &Trial) {
+pub(super) async fn embed_and_count(trial: &Trial) {
     for (path, errand) in errands(trial) {
         for status in [400, 401, 503, 200] {
             trial.host.on_with(path, move |sent| {

@@ -175,7 +175,7 @@ async fn no_canary_escapes(site: Site) {
     let trial = Trial::start(site).await;
     native::use_routes(&trial).await;
     compatible::use_routes(&trial).await;
-    compatible::send_errands(&trial).await;
+    compatible::embed_and_count(&trial).await;
     mcp::call_tools(&trial).await;
     mcp::use_server(&trial).await;
     timeouts::wait(&trial).await;
@@ -195,7 +195,7 @@ async fn on_postgres() {
 }
 
 #[tokio::test]
-async fn a_good_answer_to_an_errand_is_masked_too() {
+async fn a_good_answer_to_embeddings_or_a_count_is_masked_too() {
     let trial = Trial::start(Site::sqlite().await).await;
     for (path, errand) in compatible::errands(&trial) {
         trial.host.on_with(path, |sent| {

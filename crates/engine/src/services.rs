@@ -1,0 +1,46 @@
+//! What every run shares.
+
+use std::sync::Arc;
+
+use quick_cache::sync::Cache;
+use tokio::sync::Mutex;
+use toolgate_egress::Guarded;
+use toolgate_model::{Budgets, Journal, Limits, RateLimits};
+use toolgate_providers::Providers;
+use toolgate_tools::Tools;
+use toolgate_wire::catalog::Catalog;
+
+use crate::{Files, Observer};
+
+const MAX_WAIT_QUEUES: usize = 1024;
+
+pub struct Services {
+    pub catalog: Catalog,
+    pub limits: Limits,
+    pub files: Files,
+    pub tools: Tools,
+    pub(crate) providers: Providers,
+    /// Fetches the files that callers name by URL.
+    pub(crate) guarded: Guarded,
+    pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) rates: Arc<dyn RateLimits>,
+    pub(crate) budgets: Arc<dyn Budgets>,
+    pub(crate) budget_queues: WaitQueues,
+    pub(crate) observer: Arc<dyn Observer>,
+}
+
+/// A queue of waiting runs for each busy budget. Only the first in a queue asks the database.
+pub(crate) struct WaitQueues(Cache<i64, Arc<Mutex<()>>>);
+
+impl Default for WaitQueues {
+    fn default() -> Self {
+        Self(Cache::new(MAX_WAIT_QUEUES))
+    }
+}
+
+impl WaitQueues {
+    pub fn of(&self, budget: i64) -> Arc<Mutex<()>> {
+        let Ok(queue) = self.0.get_or_insert_with(&budget, || Ok::<_, std::convert::Infallible>(Arc::default()));
+        queue
+    }
+}

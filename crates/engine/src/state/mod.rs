@@ -1,0 +1,215 @@
+//! The tool loop as a value. It has no socket and no clock: a driver asks it for the [next step](RunState::next),
+//! carries that out, and [applies](RunState::apply) the outcome.
+
+mod round;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use toolgate_model::{CallRecord, Run, Status};
+use toolgate_wire::json::Text;
+use toolgate_wire::{Call, Error, FinishReason, Message, Prompt, Reason, ToolUse, WarningReason};
+
+use self::round::Round;
+pub(crate) use self::round::{CallEnd, Stage};
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct RunState {
+    /// What the model is given next.
+    pub prompt: Prompt,
+    pub rules: Rules,
+    /// How many turns the model has taken.
+    pub turns: u32,
+    child_degraded: bool,
+    phase: Phase,
+}
+
+/// What the request says about the loop.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Rules {
+    pub stored_tools: BTreeSet<String>,
+    /// The gateway answers every call that is not to one of the caller's own tools, even one to no tool at all.
+    pub runs_tools: bool,
+    pub max_rounds: u32,
+    pub aborts_on_failure: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Phase {
+    Asking,
+    Calling(Round),
+    Answered,
+    Failed(Error),
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    /// Ask the model for a turn.
+    Ask,
+    /// Start the calls at these positions in the turn.
+    Call(Vec<usize>),
+    /// Nothing can start until a call ends.
+    Wait,
+    Done,
+}
+
+/// What came of a step.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Outcome {
+    Turn {
+        messages: Vec<Message>,
+        finish: FinishReason,
+    },
+    /// The call at this position was planned. `record` says where it goes.
+    Planned {
+        position: usize,
+        record: Box<CallRecord>,
+        stage: Stage,
+    },
+    /// A planned call was not placed after all.
+    Withdrawn(usize),
+    Ended(usize, Box<CallEnd>),
+    Failed(Error),
+}
+
+impl RunState {
+    pub fn new(prompt: Prompt, rules: Rules) -> Self {
+        Self { prompt, rules, turns: 0, child_degraded: false, phase: Phase::Asking }
+    }
+
+    pub fn next(&self) -> Step {
+        match &self.phase {
+            Phase::Asking => Step::Ask,
+            Phase::Calling(round) => match round.positions(Stage::is_ready).collect::<Vec<_>>() {
+                ready if ready.is_empty() => Step::Wait,
+                ready => Step::Call(ready),
+            },
+            Phase::Answered | Phase::Failed(_) => Step::Done,
+        }
+    }
+
+    /// Moves the run on, and writes what happened into its record.
+    pub fn apply(&mut self, outcome: Outcome, record: &mut Run) {
+        match (outcome, &mut self.phase) {
+            (Outcome::Turn { messages, finish }, Phase::Asking) => self.take_turn(messages, finish, record),
+            (Outcome::Planned { position, record: planned, stage }, Phase::Calling(round)) => {
+                round.plan(position, *planned, stage, record);
+            }
+            (Outcome::Withdrawn(position), Phase::Calling(round)) => round.withdraw(position, record),
+            (Outcome::Ended(position, end), Phase::Calling(round)) => {
+                self.child_degraded |= end.child_degraded;
+                round.end(position, *end, record);
+                if round.has_ended() {
+                    self.end_round(record);
+                }
+            }
+            (Outcome::Failed(error), Phase::Asking | Phase::Calling(_)) => self.fail(error, record),
+            _ => debug_assert!(false, "the outcome is of a step that was not the next"),
+        }
+    }
+
+    /// The call at a position in the present turn.
+    pub fn call(&self, position: usize) -> &Call {
+        &self.round().calls[position].call
+    }
+
+    /// Where that call is in the record's `tool_calls`, once it has been planned.
+    pub fn record_index(&self, position: usize) -> usize {
+        self.round().first_record + position
+    }
+
+    /// How a run that is [done](Step::Done) ended.
+    pub fn result(&self, record: &Run) -> Result<Status, Error> {
+        match &self.phase {
+            Phase::Failed(error) => Err(error.clone()),
+            _ => Ok(status::of_answered(record, self.child_degraded)),
+        }
+    }
+
+    fn round(&self) -> &Round {
+        static NO_CALLS: Round = Round::EMPTY;
+        if let Phase::Calling(round) = &self.phase { round } else { &NO_CALLS }
+    }
+
+    fn take_turn(&mut self, messages: Vec<Message>, finish: FinishReason, record: &mut Run) {
+        self.turns += 1;
+        record.usage.finish_reason = Some(finish);
+        record.output = Text::join(messages.iter().filter_map(Message::content), "");
+        let round = self.round_of(&messages, record);
+        self.append(messages, record);
+        self.phase = Phase::Answered;
+        if round.calls.is_empty() {
+            return;
+        }
+        if finish != FinishReason::ToolUse {
+            let results = round.close("The turn was cut off.", record);
+            return self.append(results, record);
+        }
+        self.phase = Phase::Calling(round);
+        let limit = self.rules.max_rounds;
+        if self.turns > limit {
+            let message = format!("The model still wants tools after {limit} rounds of calls (`maxToolCalls`).");
+            self.fail(Error::new(Reason::ToolLimitReached, message), record);
+        }
+    }
+
+    /// Sorts a turn's calls into the gateway's and the caller's.
+    fn round_of(&self, messages: &[Message], record: &mut Run) -> Round {
+        let mut round = Round { first_record: record.tool_calls.len(), ..Round::EMPTY };
+        for call in messages.iter().filter_map(Message::call) {
+            let offered = self.prompt.offered_tools().any(|tool| tool.name == call.name)
+                || self.prompt.hosted_tools.iter().any(|tool| tool.declares(&call.name));
+            if self.rules.runs_tools && (!offered || self.rules.stored_tools.contains(&*call.name.decode())) {
+                round.add(call.clone());
+                continue;
+            }
+            round.has_callers_calls = true;
+            if !offered {
+                let message = format!("The model called `{}`, which it was not offered.", call.name);
+                record.warnings.add(WarningReason::ToolUnknown, message);
+            }
+        }
+        round
+    }
+
+    fn end_round(&mut self, record: &mut Run) {
+        let Phase::Calling(round) = std::mem::replace(&mut self.phase, Phase::Asking) else { return };
+        let calls = &record.tool_calls[round.first_record..];
+        let failed = calls.iter().find_map(|call| Some((&call.name, call.failure.as_ref()?)));
+        if let Some((name, failure)) = failed.filter(|_| self.rules.aborts_on_failure) {
+            let reason = failure.reason.as_deref().unwrap_or_default();
+            let message = format!("The tool `{name}` failed ({reason}). {}", failure.message);
+            self.phase = Phase::Failed(Error::new(Reason::ToolFailed, message));
+        } else if round.has_callers_calls {
+            self.phase = Phase::Answered;
+        } else if self.prompt.settings.tool_use.forces_a_call() {
+            // A forced choice binds the first round only, or the loop could never end.
+            self.prompt.tools = self.prompt.offered_tools().cloned().collect();
+            self.prompt.settings.tool_use = ToolUse::Auto;
+        }
+        let results = round.close("", record);
+        self.append(results, record);
+    }
+
+    /// Every open call gets a result, so that the conversation can still be continued.
+    fn fail(&mut self, error: Error, record: &mut Run) {
+        if let Phase::Calling(round) = std::mem::replace(&mut self.phase, Phase::Failed(error.clone())) {
+            let results = round.close(&error.message, record);
+            self.append(results, record);
+        }
+    }
+
+    fn append(&mut self, messages: Vec<Message>, record: &mut Run) {
+        if self.rules.runs_tools {
+            self.prompt.messages.extend_from_slice(&messages);
+        }
+        record.messages.extend(messages);
+    }
+}

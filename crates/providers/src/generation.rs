@@ -1,0 +1,107 @@
+//! One request for a model's turn, read whole or as a stream.
+
+use http::Response;
+use toolgate_egress::Body;
+use toolgate_wire::catalog::Model;
+use toolgate_wire::json::Text;
+use toolgate_wire::reply::{DeltaKind, ModelTurn, Reader};
+use toolgate_wire::{Ask, Checks, Error, Exchange, Message, Outgoing, Part, Prompt, Usage};
+
+use crate::retry::{Operation, PartialResponse, media_type};
+use crate::{Asker, Host, estimate, probe};
+
+impl<H: Host> Asker<'_, H> {
+    /// The turn as the model gave it, and what it must still be checked for.
+    pub async fn generate(&mut self, prompt: &Prompt, model: &Model, ask: &Ask) -> Result<(ModelTurn, Checks), Error> {
+        let Some(dialect) = model.dialect else {
+            self.host.reserve(|| estimate::turn_usd(prompt, model, 0)).await?;
+            let turn = probe::turn(prompt);
+            let usage = Usage { finish_reason: Some(turn.finish), ..Usage::default() };
+            self.record(model, self.host.elapsed_ms(), usage, Ok(text(&turn)));
+            return Ok((turn, Checks::default()));
+        };
+        let exchange = Exchange::prepare(prompt, model, dialect, ask, &mut self.host.record().warnings)?;
+        let generation = Generation { prompt, exchange, stream: ask.stream };
+        Ok((self.send(model, &generation).await?, generation.exchange.checks))
+    }
+
+    async fn read_turn(
+        &mut self,
+        mut body: Body,
+        reader: &mut Reader,
+        checks: Checks,
+        partial: &mut PartialResponse,
+    ) -> Result<(), Error> {
+        let attempt = self.host.record().responses.len() + 1;
+        while !reader.is_closed() {
+            self.host.flush().await?;
+            let chunk = self.chunk(&mut body, partial).await?;
+            let at_end = chunk.is_none();
+            let outcome = match chunk {
+                Some(chunk) => reader.push(chunk),
+                None => reader.end(),
+            };
+            for delta in reader.deltas() {
+                if !(checks.forbid_calls && matches!(delta.kind, DeltaKind::Call { .. })) {
+                    self.has_streamed = true;
+                    self.host.delta(attempt, &delta);
+                }
+            }
+            if at_end || outcome.is_err() {
+                return outcome;
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Generation<'a> {
+    prompt: &'a Prompt,
+    exchange: Exchange<'a>,
+    stream: bool,
+}
+
+impl Operation for Generation<'_> {
+    type Output = ModelTurn;
+
+    fn request(&self) -> &Outgoing {
+        &self.exchange.request
+    }
+
+    fn reservation_usd(&self, model: &Model) -> f64 {
+        estimate::turn_usd(self.prompt, model, self.exchange.request.body.len())
+    }
+
+    fn input_tokens(&self) -> u64 {
+        estimate::tokens(self.prompt.text_size())
+    }
+
+    async fn read<H: Host>(
+        &self,
+        asker: &mut Asker<'_, H>,
+        response: Response<Body>,
+        partial: &mut PartialResponse,
+    ) -> Result<ModelTurn, Error> {
+        // Some hosts answer a request for a stream with one document, most often an error.
+        let media_type = media_type(&response);
+        let streamed =
+            media_type.starts_with("text/event-stream") || (self.stream && !media_type.starts_with("application/json"));
+        let checks = self.exchange.checks;
+        let mut reader = self.exchange.reader(streamed, self.stream && streamed && !checks.hold_back, rand::random());
+        let outcome = asker.read_turn(response.into_body(), &mut reader, checks, partial).await;
+        (partial.reported, partial.text_bytes) = reader.progress();
+        outcome.and_then(|()| reader.into_turn())
+    }
+
+    fn summary(&self, turn: &ModelTurn) -> (Usage, Text) {
+        let usage = turn.usage.unwrap_or_else(|| {
+            let written = turn.messages.iter().filter(|message| message.part != Part::Opaque).map(Message::text_size);
+            estimate::usage(self.input_tokens(), None, written.sum())
+        });
+        (Usage { finish_reason: Some(turn.finish), ..usage }, text(turn))
+    }
+}
+
+fn text(turn: &ModelTurn) -> Text {
+    Text::join(turn.messages.iter().filter_map(Message::content), "")
+}

@@ -1,0 +1,219 @@
+//! Sends one request to one model, and records each attempt. Nothing else retries a request to a provider.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::Response;
+use http::header::CONTENT_TYPE;
+use toolgate_egress::Body;
+use toolgate_model::{Attempt, Limits};
+use toolgate_wire::catalog::{Auth, Model};
+use toolgate_wire::json::Text;
+use toolgate_wire::reply::failure;
+use toolgate_wire::{Error, Outgoing, Reason, Usage};
+
+use crate::client::RetryHints;
+use crate::{Host, Providers, estimate};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+/// A longer wait is the caller's to decide on, so it is passed on as `Retry-After`.
+const MAX_WAIT: Duration = Duration::from_secs(20);
+const MAX_WAIT_BEFORE_FALLBACK: Duration = Duration::from_secs(2);
+const MAX_ERROR_BYTES: usize = 256 << 10;
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Asks for one thing on behalf of one run.
+pub struct Asker<'a, H> {
+    providers: &'a Providers,
+    limits: &'a Limits,
+    pub(crate) host: &'a mut H,
+    /// Another model can take over, so this one gets less time to recover.
+    pub(crate) has_fallback: bool,
+    /// Readers have seen a part of the present turn.
+    pub(crate) has_streamed: bool,
+}
+
+/// One kind of request: what to send, and how to read a successful response.
+pub(crate) trait Operation: Sync {
+    type Output: Send;
+
+    fn request(&self) -> &Outgoing;
+
+    /// What to set aside under a budget.
+    fn reservation_usd(&self, model: &Model) -> f64;
+
+    /// An estimate, for when the provider reports no count.
+    fn input_tokens(&self) -> u64;
+
+    fn read<H: Host>(
+        &self,
+        asker: &mut Asker<'_, H>,
+        response: Response<Body>,
+        partial: &mut PartialResponse,
+    ) -> impl Future<Output = Result<Self::Output, Error>> + Send;
+
+    /// The usage and the text that the attempt's record shows.
+    fn summary(&self, output: &Self::Output) -> (Usage, Text);
+}
+
+/// What is known of an attempt that failed.
+#[derive(Default)]
+pub(crate) struct PartialResponse {
+    pub reported: Option<Usage>,
+    pub text_bytes: usize,
+    /// All that has been read of the body.
+    body_bytes: usize,
+    hints: RetryHints,
+    /// The server that answered does not look like a provider's API.
+    seems_misdirected: bool,
+}
+
+impl<'a, H: Host> Asker<'a, H> {
+    pub fn new(providers: &'a Providers, limits: &'a Limits, host: &'a mut H) -> Self {
+        Self { providers, limits, host, has_fallback: false, has_streamed: false }
+    }
+
+    pub(crate) async fn send<O: Operation>(&mut self, model: &Model, operation: &O) -> Result<O::Output, Error> {
+        let mut retries = 0;
+        loop {
+            self.host.reserve(|| operation.reservation_usd(model)).await?;
+            let started = self.host.elapsed_ms();
+            let mut partial = PartialResponse::default();
+            let error = match self.attempt(model, operation, &mut partial).await {
+                Ok(output) => {
+                    let (usage, text) = operation.summary(&output);
+                    self.record(model, started, usage, Ok(text));
+                    return Ok(output);
+                }
+                Err(error) => self.explain(model, error, &partial),
+            };
+            let estimated = || estimate::usage(operation.input_tokens(), partial.reported, partial.text_bytes);
+            let usage = match (error.reason, partial.reported) {
+                (Reason::ProviderError, Some(reported)) => reported,
+                // The provider had begun the work, and will charge for it.
+                (Reason::Cancelled | Reason::TimeLimitReached, _) => estimated(),
+                _ if partial.text_bytes > 0 => estimated(),
+                _ => Usage::default(),
+            };
+            self.record(model, started, usage, Err(error.clone()));
+            let pause = self.pause_before_retry(&error, partial.hints, retries).ok_or(error)?;
+            self.host.wait(pause, std::future::pending::<()>()).await?;
+            retries += 1;
+        }
+    }
+
+    /// Whether the turn can be asked for again. Readers who have seen a part of it are told to discard that.
+    pub(crate) fn start_over(&mut self) -> bool {
+        self.has_streamed = self.has_streamed && !self.host.restart_turn();
+        !self.has_streamed
+    }
+
+    fn pause_before_retry(&mut self, error: &Error, hints: RetryHints, retries: u32) -> Option<Duration> {
+        // One time-out has already cost the caller long enough.
+        let worth_it = error.reason.is_transient() && !(self.has_fallback && error.reason == Reason::ProviderTimeout);
+        let backoff = || FIRST_BACKOFF.mul_f64(f64::from(1 << retries.min(6)) * rand::random_range(0.75..1.0));
+        let pause = error.retry_after.unwrap_or_else(backoff);
+        let allowed = hints.should_retry.unwrap_or(worth_it)
+            && retries < self.limits.provider_retries
+            && pause <= if self.has_fallback { MAX_WAIT_BEFORE_FALLBACK } else { MAX_WAIT }
+            && self.start_over();
+        allowed.then_some(pause)
+    }
+
+    async fn attempt<O: Operation>(
+        &mut self,
+        model: &Model,
+        operation: &O,
+        partial: &mut PartialResponse,
+    ) -> Result<O::Output, Error> {
+        self.host.flush().await?;
+        self.host.check()?;
+        let timeout = Duration::from_millis(self.limits.first_byte_timeout_ms);
+        // Boxed, so that a stream does not carry this future for as long as it lasts.
+        let response = self.host.wait(timeout, Box::pin(self.providers.send(model, operation.request()))).await?;
+        let response = response.ok_or_else(|| timed_out("first_byte_timeout_ms", timeout))??;
+        let status = response.status();
+        if status.is_success() {
+            partial.seems_misdirected = media_type(&response).starts_with("text/html");
+            return operation.read(self, response, partial).await;
+        }
+        partial.hints = RetryHints::of(response.headers());
+        partial.seems_misdirected = matches!(status.as_u16(), 300..400 | 404 | 405);
+        let said = self.host.wait(ERROR_BODY_TIMEOUT, response.into_body().bytes(MAX_ERROR_BYTES)).await?;
+        let mut said = String::from_utf8_lossy(&said.and_then(Result::ok).unwrap_or_default()).into_owned();
+        self.host.mask().apply(&mut said);
+        Err(failure::from_response(status.as_u16(), said.as_bytes()))
+    }
+
+    /// The next bytes of a reply, within the limits on silence and size.
+    pub(crate) async fn chunk(
+        &mut self,
+        body: &mut Body,
+        partial: &mut PartialResponse,
+    ) -> Result<Option<Bytes>, Error> {
+        let timeout = Duration::from_millis(self.limits.silence_timeout_ms);
+        let chunk = self.host.wait(timeout, body.chunk()).await?;
+        let chunk = chunk.ok_or_else(|| timed_out("silence_timeout_ms", timeout))?.map_err(|_| failure::broke_off())?;
+        partial.body_bytes += chunk.as_ref().map_or(0, Bytes::len);
+        if partial.body_bytes > self.limits.provider_reply_bytes {
+            return Err(Error::new(Reason::ProviderError, "Its reply is larger than `[limits] provider_reply_bytes`."));
+        }
+        Ok(chunk)
+    }
+
+    /// Says which model failed and what to do about it, in words that hold no secret.
+    fn explain(&self, model: &Model, mut error: Error, partial: &PartialResponse) -> Error {
+        let section = format_args!("`[providers.{}]`", model.provider.id);
+        let advice = match (error.reason, &model.provider.auth) {
+            (Reason::Cancelled | Reason::TimeLimitReached | Reason::CostLimitReached, _) => return error,
+            (Reason::ProviderAuthFailed, Auth::Header { variable, .. }) => {
+                format!(" Check the key in the gateway's {variable}.")
+            }
+            (Reason::ProviderAuthFailed, Auth::None) => {
+                format!(" No key was sent: name one with `api_key_env` in {section}.")
+            }
+            (Reason::ProviderAuthFailed, _) => " The gateway's own credentials for this provider need checking.".into(),
+            (Reason::ContextLengthExceeded, _) => {
+                " Shorten the conversation, or choose a model with a larger context.".into()
+            }
+            (Reason::ModelNotFound, _) => " Check the model's name with the provider.".into(),
+            _ if partial.seems_misdirected => {
+                format!(" Check `base_url` and `dialect` in {section}: most base URLs end with `/v1`.")
+            }
+            _ => String::new(),
+        };
+        self.host.mask().apply(&mut error.message);
+        let stop = if advice.is_empty() || error.message.ends_with('.') { "" } else { "." };
+        error.message = format!("{} failed. {}{stop}{advice}", model.id, error.message);
+        error.retry_after = partial.hints.wait.or(error.retry_after);
+        error
+    }
+
+    /// Adds an attempt, with its text or its error, to the run's record.
+    pub(crate) fn record(&mut self, model: &Model, started: u64, mut usage: Usage, outcome: Result<Text, Error>) {
+        let used_nothing = usage == Usage::default() && outcome.is_err();
+        usage.cost_usd = model.price.as_ref().map(|price| price.of(&usage)).or(used_nothing.then_some(0.0));
+        let (text_response, error) = outcome.map_or_else(|error| (Text::EMPTY, Some(error)), |text| (text, None));
+        let attempt = Attempt {
+            model: model.id.clone(),
+            provider: model.provider.id.clone(),
+            round: self.host.round(),
+            offset_ms: started,
+            milliseconds: self.host.elapsed_ms() - started,
+            text_response,
+            usage,
+            error,
+        };
+        let record = self.host.record();
+        record.usage.add(&usage);
+        record.responses.push(attempt);
+    }
+}
+
+pub(crate) fn media_type(response: &Response<Body>) -> &str {
+    response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+fn timed_out(setting: &str, timeout: Duration) -> Error {
+    Error::new(Reason::ProviderTimeout, format!("It sent nothing for {timeout:?} (`[limits] {setting}`)."))
+}

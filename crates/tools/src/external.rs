@@ -1,0 +1,142 @@
+//! Places a call to an HTTP endpoint.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::response::Parts;
+use http::{Request, StatusCode};
+use tokio::time::{Instant, sleep, timeout_at};
+use toolgate_egress::{BodyError, SendError};
+use toolgate_model::definitions::Method;
+use toolgate_model::{Limits, Mask};
+use toolgate_wire::{Failure, FailureReason};
+
+use crate::{CallContext, CallOutcome, ToolRequest, Tools, response};
+
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// How much of a failed response's body the model is shown.
+pub(crate) const MAX_QUOTED_BYTES: usize = 4096;
+
+pub(crate) async fn call(tools: &Tools, context: &CallContext, request: &ToolRequest) -> CallOutcome {
+    let mask = &context.mask;
+    let attempts = async {
+        let first = exchange(tools, request, mask).await;
+        if request.method != Method::Get || !is_temporary(&first) || context.cancel.is_cancelled() {
+            return first;
+        }
+        sleep(RETRY_PAUSE).await;
+        exchange(tools, request, mask).await
+    };
+    let deadline = context.deadline.min(Instant::now() + request.timeout);
+    let timed_out = |_| {
+        lost(
+            request.method,
+            504,
+            FailureReason::Timeout,
+            format!("The tool did not answer within {:?}.", request.timeout),
+        )
+        .into()
+    };
+    timeout_at(deadline, attempts).await.unwrap_or_else(timed_out).masked(mask)
+}
+
+fn is_temporary(outcome: &CallOutcome) -> bool {
+    let unreached = outcome.failure.as_ref().is_some_and(|failure| failure.is(FailureReason::ConnectionFailed));
+    unreached || matches!(outcome.http_status, Some(502..=504))
+}
+
+async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome {
+    let mut request = Request::new(tool.body.clone());
+    *request.method_mut() = tool.method.http();
+    *request.uri_mut() = tool.uri.clone();
+    *request.headers_mut() = tool.headers.clone();
+    let (head, body) = match tools.transport.deliver(request).await {
+        Ok(response) => response.into_parts(),
+        Err(error) => return unsent(tool.method, &error).into(),
+    };
+
+    let limits = &tools.limits;
+    let may_be_file = head.status.is_success() && response::may_be_file(&head.headers);
+    let limit = limits.tool_response_bytes.max(if may_be_file { limits.file_bytes } else { 0 });
+    let outcome = match body.bytes(limit).await {
+        body if !head.status.is_success() => refused(head.status, &body.unwrap_or_default(), mask),
+        Ok(body) => answered(&head, tool.uri.path(), body, limits).await,
+        Err(BodyError::TooLarge { limit }) => too_large(limit),
+        Err(broken) => {
+            lost(tool.method, 502, FailureReason::ConnectionFailed, format!("The tool's response broke off: {broken}."))
+                .into()
+        }
+    };
+    CallOutcome { http_status: Some(head.status.as_u16()), ..outcome }
+}
+
+async fn answered(head: &Parts, path: &str, body: Bytes, limits: &Limits) -> CallOutcome {
+    let unreadable = |cause: &dyn Display| {
+        CallOutcome::failed(
+            502,
+            FailureReason::ResponseUnreadable,
+            format!("The tool's response cannot be read: {cause}."),
+        )
+    };
+    match response::text_type(&head.headers, path, &body) {
+        Some(_) if body.len() > limits.tool_response_bytes => too_large(limits.tool_response_bytes),
+        Some(file) => match toolgate_files::decode_text(&body, &file) {
+            Ok(content) => CallOutcome { content: content.into_owned(), ..CallOutcome::default() },
+            Err(cause) => unreadable(&cause),
+        },
+        None if body.len() > limits.file_bytes => too_large(limits.file_bytes),
+        None => match response::document(&head.headers, path, body).await {
+            Ok(document) => CallOutcome { documents: vec![document], ..CallOutcome::default() },
+            Err(cause) => unreadable(&cause),
+        },
+    }
+}
+
+pub(crate) fn too_large(limit: usize) -> CallOutcome {
+    CallOutcome::failed(
+        502,
+        FailureReason::ResponseTooLarge,
+        format!("The tool's response is larger than the limit of {limit} bytes."),
+    )
+}
+
+pub(crate) fn refused(status: StatusCode, body: &[u8], mask: &Mask) -> CallOutcome {
+    let note = if status.is_redirection() { " Redirects are not followed." } else { "" };
+    let mut outcome =
+        CallOutcome::failed(status.as_u16(), FailureReason::HttpStatus, format!("The tool answered {status}.{note}"));
+    // Masked before it is cut, or half a secret could stay.
+    let mut said = String::from_utf8_lossy(body).into_owned();
+    outcome.redacted = mask.apply(&mut said);
+    said.truncate(said.floor_char_boundary(MAX_QUOTED_BYTES));
+    if !said.trim().is_empty() {
+        outcome.content = said;
+    }
+    outcome
+}
+
+pub(crate) fn unsent(method: Method, error: &SendError) -> Failure {
+    match error {
+        SendError::Blocked { .. } => {
+            Failure::new(403, FailureReason::AddressBlocked, format!("The tool was not called: {error}."))
+        }
+        SendError::Connect(_) => {
+            Failure::new(502, FailureReason::ConnectionFailed, format!("The tool could not be reached: {error}."))
+        }
+        SendError::Broken(_) => {
+            lost(method, 502, FailureReason::ConnectionFailed, format!("The connection to the tool broke: {error}."))
+        }
+    }
+}
+
+/// A call that may have arrived. Unless it only reads, nobody can say whether it took effect.
+pub(crate) fn lost(method: Method, code: u16, reason: FailureReason, message: String) -> Failure {
+    if method == Method::Get {
+        return Failure::new(code, reason, message);
+    }
+    Failure::new(
+        code,
+        FailureReason::OutcomeUnknown,
+        format!("{message} It may or may not have taken effect, so check before calling it again."),
+    )
+}

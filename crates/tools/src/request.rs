@@ -1,0 +1,165 @@
+//! Builds the HTTP request for a call.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::CONTENT_TYPE;
+use http::{HeaderMap, HeaderName, HeaderValue, Uri};
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use secrecy::ExposeSecret;
+use toolgate_model::definitions::{COMPONENT, Method, Origins, Target, ToolDefinition, ToolType};
+use toolgate_model::{CallRecord, Caller, Limits, Variables, plain};
+use toolgate_wire::json::{Json, writer};
+use toolgate_wire::{Failure, OpenEnum, WarningReason, Warnings};
+
+use crate::arguments::{Arguments, invalid};
+use crate::placeholders::{FilledUrl, fill};
+use crate::{CallContext, timeout};
+
+const DEFAULT_TOKEN_HEADER: &str = "x-tool-token";
+const RUN_ID: &str = "x-shuttle-run-id";
+const CALL_ID: &str = "x-shuttle-tool-call-id";
+const TRACEPARENT: &str = "traceparent";
+pub(crate) const PER_CALL_HEADERS: [&str; 3] = [RUN_ID, CALL_ID, TRACEPARENT];
+
+/// It holds secrets, so it has no `Debug`.
+#[derive(Clone)]
+pub(crate) struct ToolRequest {
+    pub method: Method,
+    pub uri: Uri,
+    pub headers: HeaderMap,
+    /// The one of them that holds the callback token.
+    pub token_header: Option<HeaderName>,
+    /// The arguments that did not go into the URL, as a JSON object. Empty if all did.
+    pub body: Bytes,
+    pub timeout: Duration,
+}
+
+impl ToolRequest {
+    pub(crate) fn new(
+        limits: &Limits,
+        context: &CallContext,
+        tool: &ToolDefinition,
+        arguments: Arguments,
+        record: &mut CallRecord,
+        warnings: &mut Warnings,
+    ) -> Result<Self, Failure> {
+        let options = &context.options;
+        let callback = context.caller.callback_origin.as_ref();
+        let target = Target::resolve(tool, options.environment.as_deref(), callback, &context.definitions.origins)
+            .inspect_err(|refusal| {
+                warnings.add(
+                    OpenEnum::parse(refusal.code_and_reason().1.into()),
+                    format!("The tool `{}` was not called. {refusal}", tool.name),
+                );
+            })?;
+        if target.lacks_callback {
+            let message =
+                format!("The request sent no X-Shuttle-Callback-Url, so `{}` went to {}.", tool.name, target.origin);
+            warnings.add(WarningReason::CallbackOriginMissing, message);
+        }
+
+        let in_query = tool.tool_type == ToolType::External && matches!(tool.method, Method::Get | Method::Delete);
+        let FilledUrl { path, mut query, rest, ignored } =
+            fill(&target.url, target.secret_query.keys(), &options.variables, &arguments, in_query)?;
+        for name in ignored {
+            let message = format!(
+                "The model's argument `{name}` to `{}` was left out: that value is not its to give.",
+                tool.name
+            );
+            warnings.add(WarningReason::ArgumentIgnored, message);
+        }
+        let mut body = Vec::new();
+        if in_query {
+            query.extend(query_pairs(&rest));
+        } else {
+            writer::object(&mut body, |fields| rest.iter().for_each(|(name, value)| _ = fields.entry(name, value)));
+        }
+
+        let target_url = url(&target, &path, &query);
+        let mut request = Self::to(limits, &context.caller, tool, &target, &path, query)?;
+        // The id is the provider's text, and may hold anything.
+        let call_id = utf8_percent_encode(&record.id.decode(), CONTROLS).to_string();
+        let traceparent = context.caller.trace.header(&context.run_id, record);
+        set_headers(
+            &mut request.headers,
+            [(RUN_ID, &*context.run_id), (CALL_ID, &call_id), (TRACEPARENT, &traceparent)],
+        );
+        if !in_query {
+            request.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        }
+
+        record.target_url = Some(target_url);
+        record.origin_source = Some(target.source);
+        record.withheld_headers = target.withheld();
+        Ok(Self { body: body.into(), ..request })
+    }
+
+    /// A request to a tool's endpoint that is part of no run.
+    pub(crate) fn to_server(
+        limits: &Limits,
+        caller: &Caller,
+        tool: &ToolDefinition,
+        origins: &Origins,
+    ) -> Result<Self, Failure> {
+        let target = Target::resolve(tool, None, caller.callback_origin.as_ref(), origins)?;
+        let FilledUrl { path, query, .. } =
+            fill(&target.url, target.secret_query.keys(), &Variables::new(), &Arguments::default(), false)?;
+        Self::to(limits, caller, tool, &target, &path, query)
+    }
+
+    /// Adds the secrets that the target may have. The token replaces a stored header of its name.
+    fn to(
+        limits: &Limits,
+        caller: &Caller,
+        tool: &ToolDefinition,
+        target: &Target<'_>,
+        path: &str,
+        mut query: Vec<String>,
+    ) -> Result<Self, Failure> {
+        let secrets = target.secret_query.iter().filter(|_| target.gets_secrets);
+        query.extend(secrets.map(|(name, secret)| pair(name, secret.expose().unwrap_or_default())));
+        let uri = url(target, path, &query).parse();
+        let uri = uri.map_err(|cause| invalid(format!("they do not fit in a URL ({cause})")))?;
+
+        let public = tool.public_headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let stored = target.headers.iter().filter(|_| target.gets_secrets);
+        let stored = stored.filter_map(|(name, secret)| Some((name.as_str(), secret.expose()?)));
+        let token_header = tool.callback_token_header.as_deref().unwrap_or(DEFAULT_TOKEN_HEADER);
+        let token = caller.callback_token.as_ref().filter(|_| target.gets_token);
+        let token = token.map(|token| (token_header, token.expose_secret()));
+        let mut headers = HeaderMap::new();
+        set_headers(&mut headers, public.chain(stored).chain(token));
+
+        let token_header = token.and_then(|(name, _)| name.try_into().ok());
+        let timeout = timeout(limits, tool);
+        Ok(Self { method: tool.method, uri, headers, token_header, body: Bytes::new(), timeout })
+    }
+}
+
+/// A list repeats its key, an object goes as JSON, and `null` is left out.
+fn query_pairs(arguments: &Variables) -> impl Iterator<Item = String> {
+    arguments.iter().flat_map(|(name, value)| {
+        let items = value.parse::<Vec<Json>>().unwrap_or_else(|_| vec![value.clone()]);
+        items.into_iter().filter_map(move |item| Some(pair(name, &plain(&item)?)))
+    })
+}
+
+fn pair(name: &str, value: &str) -> String {
+    format!("{}={}", utf8_percent_encode(name, COMPONENT), utf8_percent_encode(value, COMPONENT))
+}
+
+fn url(target: &Target<'_>, path: &str, query: &[String]) -> String {
+    format!("{}{path}{}{}", target.origin, if query.is_empty() { "" } else { "?" }, query.join("&"))
+}
+
+/// Of two with one name, in any letter case, the later wins.
+fn set_headers<'a>(headers: &mut HeaderMap, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) {
+    for (name, value) in pairs {
+        // Stored headers were checked when they were saved, and the token came in a header.
+        if let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::from_str(value)) {
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+    }
+}
