@@ -50,6 +50,10 @@ pub enum WarningReason {
     SecretRedacted,
     /// An agent's run is `Degraded`.
     ChildRunDegraded,
+    /// A stored tool's call failed and was not made good. Only the compatible routes give it, since they hide such calls.
+    ToolCallFailed,
+    /// The answer was cut off or refused. Only the compatible routes give it.
+    AnswerIncomplete,
 
     /// A file went through a processor that the caller did not name, or an image was changed.
     FileConverted,
