@@ -1,15 +1,32 @@
-//! Which failed calls make an answer unreliable.
+//! Why an answer may be unreliable.
 
-use serde_json::Value;
-use toolgate_wire::FailureReason;
+use serde_json::{Value, json};
 use toolgate_wire::json::{Json, Text};
+use toolgate_wire::{FailureReason, WarningReason, Warnings};
 
-use crate::{CallRecord, Run};
+use crate::{CallRecord, Run, Status};
 
 impl Run {
     /// The calls that failed and that no later call made good. Any of them makes the run `Degraded`.
     pub fn unresolved_failures(&self) -> impl Iterator<Item = &CallRecord> {
         self.tool_calls.iter().filter(|call| call.failure.is_some() && !made_good(call, &self.tool_calls))
+    }
+
+    /// The causes of a `Degraded` status that `warnings` lacks, for a reader who cannot see the calls.
+    pub fn degradation(&self) -> Warnings {
+        let mut causes = Warnings::default();
+        if self.status != Status::Degraded {
+            return causes;
+        }
+        for (call, failure) in self.unresolved_failures().filter_map(|call| Some((call, call.failure.as_ref()?))) {
+            let reason = failure.reason.as_deref().unwrap_or_default();
+            let message = format!("The call to `{}` failed with {reason}: {}", call.name, failure.message);
+            causes.add(WarningReason::ToolCallFailed, message);
+        }
+        if let Some(finish) = self.usage.finish_reason.filter(|finish| !finish.is_whole()) {
+            causes.add(WarningReason::AnswerIncomplete, format!("The model stopped with {}.", json!(finish)));
+        }
+        causes
     }
 }
 

@@ -29,7 +29,7 @@ fn head(run: &Run) -> Head<'_> {
 pub fn report<C: Client>(run: &Run) -> Json {
     Json::object(|report| {
         report.field("runId", &run.id).field("status", run.status.as_str());
-        report.objects("warnings", run.warnings.iter(), |entry, warning| {
+        report.objects("warnings", run.warnings.iter().chain(run.degradation().iter()), |entry, warning| {
             entry.field("reason", &*warning.reason).field("message", respell::<C>(&warning.message));
         });
         report.optional("model", run.model.as_ref().map(|model| &model.id)).field("costUsd", run.usage.cost_usd);

@@ -1,7 +1,7 @@
 //! One reply, however many rounds ran, with no call in it that the client must not run.
 
 use serde_json::json;
-use toolgate_testkit::{At, Finish, Reply, Usage};
+use toolgate_testkit::{Answer, At, Finish, Reply, Usage};
 
 use super::client::{Api, Talk};
 use super::{Stage, search};
@@ -89,4 +89,18 @@ async fn a_repeated_request_gets_the_same_reply() {
         assert_eq!(talk.ask(&gateway).await.turn, talk.ask(&gateway).await.turn);
     }
     assert_eq!(app.count(), 6);
+}
+
+#[tokio::test]
+async fn a_degraded_reply_says_why() {
+    let Stage { gateway, model, app } = Stage::claude().await;
+    app.on("/search", Answer::text("No such shelf.").status(404));
+    for talk in Talk::every(&model.model()) {
+        model.script([search(), Reply::text("It is in ai").finish(Finish::MaxTokens)]);
+        let report = talk.header("x-shuttle-tools", "search").ask(&gateway).await.report;
+        let [failed, cut_off] = [&report["warnings"][0], &report["warnings"][1]];
+        assert_eq!(report["status"], "Degraded");
+        assert_eq!([&failed["reason"], &cut_off["reason"]], ["tool_call_failed", "answer_incomplete"]);
+        assert!(failed["message"].as_str().unwrap().contains("`search` failed with http_status"), "{failed}");
+    }
 }
