@@ -46,6 +46,7 @@ pub fn convert(html: &str, notes: &mut Tally) -> Result<String, Error> {
         .add_handler(vec!["img", "svg", "canvas"], left_out(NoteKind::Image))
         .add_handler(vec!["iframe", "object", "embed", "video", "audio"], left_out(NoteKind::EmbeddedObject))
         .add_handler(vec!["del", "s", "strike"], wrapped("~~", "~~"))
+        .add_handler(vec!["a", "area"], link)
         .add_handler(vec!["sup"], wrapped("^", ""))
         .add_handler(vec!["input", "select"], |handlers: &dyn Handlers, element: &Element| {
             Some(format!(" [{}] ", answer(handlers, element)?).into())
@@ -65,6 +66,26 @@ pub fn convert(html: &str, notes: &mut Tally) -> Result<String, Error> {
     let found = findings.lock().map(|mut found| std::mem::take(&mut *found)).unwrap_or_default();
     *notes = found.notes;
     found.error.map_or(Ok(converted), Err)
+}
+
+/// A link around whole blocks cannot be written in Markdown, so its address follows them.
+fn link(handlers: &dyn Handlers, element: &Element) -> Option<HandlerResult> {
+    let mut content = handlers.walk_children_content(element.node, element.context);
+    let address = element.node.attr("href").map(|address| address.trim().to_owned()).unwrap_or_default();
+    if content.trim().is_empty() && !address.is_empty() {
+        content.extend(
+            ["aria-label", "alt", "title"].iter().find_map(|name| Some(markdown::one_line(&element.node.attr(name)?))),
+        );
+    }
+    let is_blocks = content.contains("\n\n");
+    Some(
+        if is_blocks {
+            format!("{}\n\n{}\n\n", content.trim_end(), markdown::link("", &address))
+        } else {
+            markdown::link(&content, &address)
+        }
+        .into(),
+    )
 }
 
 /// Marks text whose meaning changes without its styling: a struck price, an exponent.

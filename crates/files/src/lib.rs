@@ -15,6 +15,7 @@ mod pdf;
 mod picture;
 mod processor;
 mod sheet;
+mod symbols;
 mod text;
 pub mod worker;
 

@@ -28,11 +28,49 @@ pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-pub fn link(text: &str, target: &str) -> String {
-    if text.trim().is_empty() || text.trim() == target {
+/// The space before the text, the text, and the space after it.
+pub fn trimmed(text: &str) -> (&str, &str, &str) {
+    let (before, rest) = text.split_at(text.len() - text.trim_start().len());
+    let (core, after) = rest.split_at(rest.trim_end().len());
+    (before, core, after)
+}
+
+/// A link with no text, or with its address as its text, is written as the bare address.
+pub fn link(text: &str, address: &str) -> String {
+    let (before, core, after) = trimmed(text);
+    if address.is_empty() || core == address {
         return text.to_owned();
     }
-    format!("[{text}]({})", target.replace(' ', "%20").replace('(', "%28").replace(')', "%29"))
+    let mut escaped = String::new();
+    for character in address.chars() {
+        match character {
+            '\0'..=' ' | '(' | ')' | '<' | '>' => escaped += &format!("%{:02X}", u32::from(character)),
+            _ => escaped.push(character),
+        }
+    }
+    if core.is_empty() && address.contains(':') {
+        return format!("{before}<{escaped}>");
+    }
+    // A stray bracket would end the link's text early.
+    let depth = core.chars().try_fold(0usize, |depth, character| match character {
+        '[' => Some(depth + 1),
+        ']' => depth.checked_sub(1),
+        _ => Some(depth),
+    });
+    let core = if depth == Some(0) || core.contains("\\[") || core.contains("\\]") {
+        core.to_owned()
+    } else {
+        core.replace('[', "\\[").replace(']', "\\]")
+    };
+    format!("{before}[{core}]({escaped}){after}")
+}
+
+/// Office keeps the place within a link's target apart from the target.
+pub fn address(target: Option<&str>, place: Option<&str>) -> String {
+    let target = target.unwrap_or_default();
+    place
+        .filter(|place| !place.is_empty() && !target.contains('#'))
+        .map_or_else(|| target.to_owned(), |place| format!("{target}#{place}"))
 }
 
 /// Stands where a picture was.
@@ -71,11 +109,6 @@ fn push_cell(out: &mut String, cell: &str) {
         if index > 0 {
             out.push_str("<br>");
         }
-        for character in line.chars() {
-            if character == '|' {
-                out.push('\\');
-            }
-            out.push(character);
-        }
+        if line.contains('|') { out.push_str(&line.replace('|', "\\|")) } else { out.push_str(line) }
     }
 }

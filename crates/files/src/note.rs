@@ -19,6 +19,11 @@ pub enum NoteKind {
     UnknownCharacter,
     UnreadPage,
     LaterFrames,
+    ConditionalFormat,
+    ComputedLink,
+    FormControl,
+    FloatingTickBox,
+    UncertainLayout,
 }
 
 /// Displays as a warning's text, such as "2 images left out".
@@ -43,9 +48,15 @@ impl fmt::Display for Note {
             NoteKind::UncalculatedFormula => ("formula", "shown as written, because no result was saved"),
             NoteKind::UnknownCharacter => ("character", "with no known meaning, shown as \u{FFFD}"),
             NoteKind::UnreadPage => ("page", "could not be read as text (scanned, drawn or damaged)"),
+            NoteKind::ConditionalFormat => ("conditional format", "(colours, bars or icons) left out"),
+            NoteKind::ComputedLink => ("link", "shown without the address, which a formula works out"),
+            NoteKind::FormControl => ("form control", "left out"),
+            NoteKind::FloatingTickBox => ("drawn box", "whose label is uncertain"),
+            NoteKind::UncertainLayout => ("passage", "of uncertain layout, where values may stand by the wrong label"),
             NoteKind::LaterFrames => return f.write_str("frames or pages after the first left out"),
         };
-        write!(f, "{} {noun}{} {fate}", self.count, if self.count == 1 { "" } else { "s" })
+        let plural = if noun.ends_with('x') { "es" } else { "s" };
+        write!(f, "{} {noun}{} {fate}", self.count, if self.count == 1 { "" } else { plural })
     }
 }
 

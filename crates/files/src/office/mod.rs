@@ -4,7 +4,6 @@ pub mod docx;
 mod numbering;
 mod package;
 pub mod pptx;
-mod styles;
 pub mod xml;
 
 pub use package::{Package, Relations};

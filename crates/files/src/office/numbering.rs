@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use roxmltree::Node;
 
 use super::xml::Element;
+use crate::symbols;
 
 pub const LEVELS: usize = 9;
 
@@ -45,7 +46,9 @@ impl<'a> Numbering<'a> {
 
         let own = level(depth)?;
         if own.property("numFmt") == Some("bullet") {
-            return Some("-".to_owned());
+            let font = own.descendant("rFonts").and_then(|fonts| fonts.attr("ascii"));
+            let tick = own.property("lvlText").and_then(|bullet| symbols::box_in(bullet, font));
+            return Some(tick.map_or_else(|| "-".to_owned(), |tick| format!("- {tick}")));
         }
         let mut label = own.property("lvlText")?.to_owned();
         for (outer, counter) in counters.iter_mut().enumerate().take(depth + 1) {

@@ -22,6 +22,7 @@ struct Relation {
     kind: String,
     /// A part's full name, or an external address.
     target: String,
+    external: bool,
 }
 
 /// What one part refers to.
@@ -34,6 +35,11 @@ pub struct Relations {
 impl Relations {
     pub fn target(&self, id: Option<&str>) -> Option<&str> {
         Some(&self.all[*self.by_id.get(id?)?].target)
+    }
+
+    /// The target, if it lies outside the file.
+    pub fn address(&self, id: Option<&str>) -> Option<&str> {
+        Some(&self.all[*self.by_id.get(id?)?]).filter(|relation| relation.external).map(|relation| &*relation.target)
     }
 
     pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &str> {
@@ -79,10 +85,13 @@ impl<'a> Package<'a> {
         let mut bytes = Vec::new();
         entry.take(self.budget + 1).read_to_end(&mut bytes).map_err(|cause| damaged(&cause))?;
         self.budget = self.budget.checked_sub(bytes.len() as u64).ok_or_else(too_large)?;
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Ok(text.into_owned()),
-            _ => Err(damaged(&"its text is not valid Unicode")),
-        }
+        let text = match encoding_rs::Encoding::for_bom(&bytes) {
+            Some((encoding, mark)) => {
+                encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(String::from)
+            }
+            None => String::from_utf8(bytes).ok(),
+        };
+        text.ok_or_else(|| damaged(&"its text is not valid Unicode"))
     }
 
     /// The first part of a kind, or an empty document where there is none.
@@ -114,6 +123,7 @@ impl<'a> Package<'a> {
                 id: node.attr("Id")?.to_owned(),
                 kind: node.attr("Type")?.rsplit('/').next()?.to_owned(),
                 target: if external { target.to_owned() } else { resolve(folder, target) },
+                external,
             })
         };
         let all: Vec<_> = xml::parse(&source)?.root_element().children().filter_map(relation).collect();

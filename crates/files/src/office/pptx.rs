@@ -7,7 +7,7 @@ use super::xml::{self, Element};
 use super::{Package, Relations};
 use crate::markdown::{self, Rows, one_line, push_after, push_block};
 use crate::note::Tally;
-use crate::{Error, NoteKind};
+use crate::{Error, NoteKind, symbols};
 
 pub fn convert(bytes: &[u8], notes: &mut Tally) -> Result<String, Error> {
     let mut package = Package::open(bytes)?;
@@ -43,10 +43,12 @@ fn slide(package: &mut Package, part: &str, number: u32, notes: &mut Tally, out:
     push_block(out, &slide.body);
 
     let source = package.read_related(&links, "notesSlide")?;
+    let spoken_links =
+        links.of_kind("notesSlide").next().map(|part| package.relations(part)).transpose()?.unwrap_or_default();
     let mut spoken = String::new();
     for shape in xml::parse(&source)?.root().descendants_named("sp") {
         if matches!(placeholder(shape), None | Some("body")) {
-            push_after(&mut spoken, "\n", &xml::plain_text(shape));
+            push_after(&mut spoken, "\n", &xml::plain_text(shape, &spoken_links));
         }
     }
     if !spoken.is_empty() {
@@ -54,7 +56,8 @@ fn slide(package: &mut Package, part: &str, number: u32, notes: &mut Tally, out:
     }
     let source = package.read_related(&links, "comments")?;
     notes.add(NoteKind::Comment, xml::parse(&source)?.root().descendants_named("cm").count());
-    Ok(!spoken.is_empty() || !xml::plain_text(root).is_empty())
+    Ok(!spoken.is_empty()
+        || root.descendants_named("t").any(|text| text.text().is_some_and(|text| !text.trim().is_empty())))
 }
 
 /// The role that a shape takes from the slide's layout.
@@ -82,7 +85,8 @@ impl Slide<'_> {
                 ("sp", _) => match placeholder(shape) {
                     Some("sldNum") => continue,
                     Some("title" | "ctrTitle") if self.title.is_empty() => {
-                        self.title = one_line(&self.text(shape, false));
+                        let title = one_line(&self.text(shape, false));
+                        self.title = self.linked(shape, title);
                         continue;
                     }
                     role => {
@@ -93,9 +97,21 @@ impl Slide<'_> {
                 },
                 _ => continue,
             };
+            let block = self.linked(shape, block);
             push_block(&mut self.body, &block);
         }
         Ok(())
+    }
+
+    /// Adds the address that a click on the shape leads to.
+    fn linked(&self, shape: Node, text: String) -> String {
+        match xml::click_address(shape, self.links) {
+            Some(address) if text.contains('\n') || text.contains("](") => {
+                format!("{text}\n{}", markdown::link("", address))
+            }
+            Some(address) => markdown::link(&text, address),
+            None => text,
+        }
     }
 
     fn table(&mut self, table: Node) -> Result<String, Error> {
@@ -119,6 +135,7 @@ impl Slide<'_> {
             counts[depth + 1..].fill(0);
             let label = match bullet("buAutoNum") {
                 Some(scheme) => numbered(scheme, counts[depth]),
+                None if let Some(tick) = style.and_then(box_bullet) => format!("- {tick} "),
                 None if bullet("buChar").is_some() || (bulleted && bullet("buNone").is_none()) => "- ".to_owned(),
                 None => String::new(),
             };
@@ -132,19 +149,25 @@ impl Slide<'_> {
             self.notes.add(NoteKind::Equation, 1);
             return xml::equation(equation);
         }
-        let Some(text) = run.child("t").and_then(|node| node.text()) else {
+        let Some(text) = run.child("t").map(|text| xml::run_text(text, self.links)).filter(|text| !text.is_empty())
+        else {
             return if run.name() == "br" { "\n" } else { "" }.to_owned();
         };
         let style = run.child("rPr");
-        let link = style.and_then(|style| self.links.target(style.child("hlinkClick")?.relation_id()));
         let attribute = |name| style.and_then(|style| style.attr(name));
-        match link.filter(|target| target.contains(':')) {
-            Some(target) => markdown::link(text, target),
-            None if matches!(attribute("strike"), Some("sngStrike" | "dblStrike")) => format!("~~{text}~~"),
-            None if attribute("baseline").is_some_and(|rise| !rise.starts_with(['0', '-'])) => format!("^{text}"),
-            None => text.to_owned(),
+        if matches!(attribute("strike"), Some("sngStrike" | "dblStrike")) {
+            format!("~~{text}~~")
+        } else if attribute("baseline").is_some_and(|rise| !rise.starts_with(['0', '-'])) {
+            format!("^{text}")
+        } else {
+            text
         }
     }
+}
+
+/// A bullet that is a tick box.
+fn box_bullet(style: Node) -> Option<char> {
+    symbols::box_in(style.child("buChar")?.attr("char")?, style.child("buFont").and_then(|font| font.attr("typeface")))
 }
 
 fn numbered(scheme: Node, position: usize) -> String {

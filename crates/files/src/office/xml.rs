@@ -2,7 +2,9 @@
 
 use roxmltree::{Document, Node};
 
+use super::Relations;
 use crate::note::Tally;
+use crate::symbols::SymbolFont;
 use crate::{Error, NoteKind, markdown};
 
 pub fn parse(source: &str) -> Result<Document<'_>, Error> {
@@ -28,6 +30,11 @@ pub trait Element<'a>: Copy {
     /// The `val` of a child, which is how Word stores a property.
     fn property(self, name: &'static str) -> Option<&'a str> {
         self.child(name)?.attr("val")
+    }
+
+    /// Whether a child that stands for a switch is there, and not set to off.
+    fn is_on(self, name: &'static str) -> bool {
+        self.child(name).is_some_and(|node| !matches!(node.attr("val"), Some("0" | "false" | "off")))
     }
 
     fn number(self, attribute: &str) -> Option<usize> {
@@ -57,14 +64,36 @@ impl<'a, 'input: 'a> Element<'a> for Node<'a, 'input> {
     }
 }
 
-/// The text under a node, with a line for each paragraph.
-pub fn plain_text(node: Node) -> String {
-    let pieces = node.descendants().filter_map(|node| match node.name() {
-        "t" => node.text(),
-        "p" | "br" => Some("\n"),
-        _ => None,
-    });
-    pieces.collect::<String>().trim().to_owned()
+/// The text under a node, with its links, and a line for each paragraph.
+pub fn plain_text(node: Node, links: &Relations) -> String {
+    let mut out = String::new();
+    for node in node.descendants() {
+        match node.name() {
+            "t" => out.push_str(&run_text(node, links)),
+            "p" | "br" => out.push('\n'),
+            _ => {}
+        }
+    }
+    out.trim().to_owned()
+}
+
+/// The `t` of a run in a slide or a drawing, with its symbols and its link.
+pub fn run_text(text: Node, links: &Relations) -> String {
+    let written = text.text().unwrap_or_default();
+    let Some(style) = text.prev_sibling_element() else { return written.to_owned() };
+    let font = |name| SymbolFont::named(style.child(name)?.attr("typeface")?);
+    // The symbol font draws only private characters, and the Latin font all the others.
+    let (symbol, latin) = (font("sym"), font("latin"));
+    let spell = |letter| symbol.filter(|_| letter >= '\u{F000}').or(latin).map_or(letter, |font| font.draws(letter));
+    let spelled: String = written.chars().map(spell).collect();
+    let address = style.child("hlinkClick").and_then(|click| links.address(click.relation_id()));
+    address.filter(|_| !spelled.trim().is_empty()).map(|address| markdown::link(&spelled, address)).unwrap_or(spelled)
+}
+
+/// Where a click on a whole shape or picture leads.
+pub fn click_address<'a>(shape: Node, links: &'a Relations) -> Option<&'a str> {
+    let names = shape.descendants().find(|node| matches!(node.name(), "cNvPr" | "docPr"))?;
+    links.address(names.child("hlinkClick")?.relation_id())
 }
 
 /// Notes a picture, chart or the like as left out, and returns what stands in its place.

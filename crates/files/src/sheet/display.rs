@@ -1,112 +1,206 @@
 //! Excel's cell values as they display.
 
 use calamine::Data;
-use ssfmt::{DateSystem, FormatOptions, NumberFormat};
 
-const SECONDS_A_DAY: f64 = 86_400.0;
-const NONZERO_DIGITS: [char; 9] = ['1', '2', '3', '4', '5', '6', '7', '8', '9'];
+use super::number_format::{Epoch, NumberFormat, general};
+use crate::symbols::SymbolFont;
 
-/// A workbook's number formats, by style index.
-pub struct Formats {
-    by_style: Vec<Option<Style>>,
-    options: FormatOptions,
+/// As much of a cell's style as changes what the cell says.
+#[derive(Default)]
+pub struct Style {
+    format: Option<NumberFormat>,
+    font: Font,
 }
 
-struct Style {
-    format: NumberFormat,
-    /// For a time: into how many steps its last digit divides a day.
-    ticks_a_day: Option<f64>,
+#[derive(Default, Clone, Copy)]
+pub struct Font {
+    pub symbols: Option<SymbolFont>,
+    pub struck: bool,
 }
 
 impl Style {
-    fn parse(code: &str) -> Option<Self> {
-        let format = NumberFormat::parse(code).ok()?;
-        let decimals = code.split_once(".0").map_or(0, |(_, rest)| 1 + rest.bytes().take_while(|b| *b == b'0').count());
-        let is_time = format.is_date_format() && (code.contains(':') || decimals > 0);
-        Some(Self { ticks_a_day: is_time.then(|| SECONDS_A_DAY * 10f64.powi(decimals.min(3) as i32)), format })
-    }
-
-    /// Mends the library's rounding, which differs from Excel's in three ways.
-    fn show(&self, number: f64, options: &FormatOptions) -> Option<String> {
-        let rounded = if let Some(ticks) = self.ticks_a_day {
-            // Its rounding does not carry: a moment before midnight would show as 00:00 of the day that is ending.
-            (number * ticks).round() / ticks
-        } else if number.fract() != 0.0 && number.abs() < 1e12 {
-            // 0.285 is stored as a hair less, yet shows as 0.29.
-            number.abs().next_up().next_up().copysign(number)
-        } else {
-            number
-        };
-        let shown = self.format.try_format(rounded, options).ok()?;
-        // What rounds to nothing has no sign.
-        let unsigned = shown.strip_prefix('-').filter(|rest| rest.contains('0') && !rest.contains(NONZERO_DIGITS));
-        Some(unsigned.unwrap_or(&shown).to_owned())
+    /// Takes the format's id, and its code where the file gives one.
+    pub fn new(id: u32, code: Option<&str>, font: Font) -> Self {
+        let code = regional(id).or(code).or(built_in(id));
+        Self { format: code.filter(|code| !code.eq_ignore_ascii_case("general")).map(NumberFormat::parse), font }
     }
 }
 
-impl Formats {
-    /// Takes each style's format id, and its code where the file gives one.
-    pub fn new<'a>(styles: impl Iterator<Item = (u32, Option<&'a str>)>, from_1904: bool) -> Self {
-        let parse = |(id, code): (u32, Option<&str>)| {
-            let code = regional(id).or(code).or(ssfmt::format_code_from_id(id));
-            Style::parse(code.filter(|code| !code.eq_ignore_ascii_case("general") && *code != "@")?)
-        };
-        let date_system = if from_1904 { DateSystem::Date1904 } else { DateSystem::Date1900 };
-        Self { by_style: styles.map(parse).collect(), options: FormatOptions { date_system, ..Default::default() } }
+impl Font {
+    pub fn spell(self, text: String) -> String {
+        self.symbols.map(|symbols| symbols.spell(&text)).unwrap_or(text)
+    }
+
+    pub fn strike(self, text: String) -> String {
+        if self.struck && !text.trim().is_empty() { format!("~~{}~~", text.trim()) } else { text }
+    }
+}
+
+/// A workbook's styles, by index.
+pub struct Styles {
+    all: Vec<Style>,
+    epoch: Epoch,
+}
+
+impl Styles {
+    pub fn new(all: Vec<Style>, from_1904: bool) -> Self {
+        Self { all, epoch: if from_1904 { Epoch::From1904 } else { Epoch::From1900 } }
     }
 
     pub fn display(&self, value: &Data, style: usize) -> String {
-        let number = match value {
-            Data::Int(number) => *number as f64,
-            Data::Float(number) => *number,
-            Data::DateTime(moment) => moment.as_f64(),
-            Data::Bool(truth) => return if *truth { "TRUE" } else { "FALSE" }.to_owned(),
-            other => return other.to_string(),
+        let (format, font) = self.all.get(style).map(|style| (style.format.as_ref(), style.font)).unwrap_or_default();
+        let number = |number: f64| {
+            // A format may show nothing for a value, or have no way to show it.
+            let shown = format.and_then(|format| format.show(number, self.epoch));
+            shown.filter(|shown| !shown.trim().is_empty()).unwrap_or_else(|| general(number))
         };
-        let style = self.by_style.get(style).and_then(Option::as_ref);
-        // A format may hide its value, or have no way to show it.
-        let shown = style.and_then(|style| style.show(number, &self.options));
-        shown.filter(|shown| !shown.trim().is_empty()).unwrap_or_else(|| general(number))
+        let shown = match value {
+            Data::Int(whole) => number(*whole as f64),
+            Data::Float(value) => number(*value),
+            Data::DateTime(moment) => number(moment.as_f64()),
+            Data::Bool(truth) => if *truth { "TRUE" } else { "FALSE" }.to_owned(),
+            Data::String(text) => {
+                let text = font.spell(text.clone());
+                format.filter(|_| !text.is_empty()).and_then(|format| format.show_text(&text)).unwrap_or(text)
+            }
+            other => other.to_string(),
+        };
+        font.strike(shown)
     }
 }
 
 /// Built-in dates that follow the viewer's region are written in ISO order, which no reader can take the wrong way.
 fn regional(id: u32) -> Option<&'static str> {
     match id {
-        14 | 27..=31 | 36 | 50..=54 | 57 | 58 => Some("yyyy-mm-dd"),
-        22 => Some("yyyy-mm-dd hh:mm"),
-        32..=35 | 55 | 56 => Some("hh:mm:ss"),
+        14 | 27..=31 | 36 | 50..=54 | 57 | 58 | 71..=74 | 81 => Some("yyyy-mm-dd"),
+        22 | 77 => Some("yyyy-mm-dd hh:mm"),
+        32..=35 | 55 | 56 | 75 | 76 => Some("hh:mm:ss"),
         _ => None,
     }
 }
 
-/// The 15 digits that Excel keeps. What it shows depends on the column's width, and would round long ids.
-fn general(number: f64) -> String {
-    let rounded = format!("{number:.14e}").parse().unwrap_or(number);
-    if rounded == 0.0 || (1e-9..1e21).contains(&rounded.abs()) { rounded.to_string() } else { format!("{rounded:E}") }
+/// The formats that a file need not spell out. Those for money have no symbol here, as it depends on the region.
+fn built_in(id: u32) -> Option<&'static str> {
+    Some(match id {
+        1 | 59 => "0",
+        2 | 60 => "0.00",
+        3 | 61 => "#,##0",
+        4 | 62 => "#,##0.00",
+        5 | 6 | 37 | 38 | 41 | 42 => "#,##0;(#,##0)",
+        7 | 8 | 39 | 40 | 43 | 44 => "#,##0.00;(#,##0.00)",
+        9 | 67 => "0%",
+        10 | 68 => "0.00%",
+        11 => "0.00E+00",
+        12 | 69 => "# ?/?",
+        13 | 70 => "# ??/??",
+        15 => "d-mmm-yy",
+        16 => "d-mmm",
+        17 => "mmm-yy",
+        18 => "h:mm AM/PM",
+        19 => "h:mm:ss AM/PM",
+        20 => "h:mm",
+        21 => "h:mm:ss",
+        45 | 78 => "mm:ss",
+        46 | 79 => "[h]:mm:ss",
+        47 | 80 => "mm:ss.0",
+        48 => "##0.0E+0",
+        _ => return None,
+    })
 }
 
 #[cfg(test)]
 mod tests {
+    use rand::rngs::StdRng;
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
+
     use super::*;
 
-    #[test]
-    fn numbers_round_as_they_do_in_a_spreadsheet() {
-        let cases = [
-            (164, Some("0.00"), 0.285, "0.29"),
-            (164, Some("$#,##0.00"), -0.001, "$0.00"),
-            (164, Some("0"), 999_999_999_999_999.0, "999999999999999"),
-            (164, Some("yyyy-mm-dd hh:mm:ss"), 45_351.999_999_99, "2024-03-01 00:00:00"),
-            (164, Some("mm:ss.0"), 59.97 / SECONDS_A_DAY, "01:00.0"),
-            (164, Some("mm:ss.0"), 59.94 / SECONDS_A_DAY, "00:59.9"),
-            (164, Some("h:mm:ss.00"), 45_351.0 + 3599.998 / SECONDS_A_DAY, "1:00:00.00"),
-            (14, Some("mm-dd-yy"), 45_293.0, "2024-01-02"),
-            (10, None, -0.125, "-12.50%"),
-            (0, None, 0.1 + 0.2, "0.3"),
-        ];
-        for (id, code, number, shown) in cases {
-            assert_eq!(Formats::new([(id, code)].into_iter(), false).display(&Data::Float(number), 0), shown);
+    fn shown(id: u32, code: Option<&str>, value: Data) -> String {
+        Styles::new(vec![Style::new(id, code, Font::default())], false).display(&value, 0).trim().to_owned()
+    }
+
+    #[track_caller]
+    fn assert_shows(cases: &[(&str, f64, &str)]) {
+        for (code, number, expected) in cases {
+            assert_eq!(shown(164, Some(code), Data::Float(*number)), *expected, "{number} as {code}");
         }
-        assert_eq!(Formats::new([(14, None)].into_iter(), true).display(&Data::Int(1), 0), "1904-01-02");
+    }
+
+    #[test]
+    fn numbers_round_scale_and_group_as_in_excel() {
+        assert_shows(&[
+            ("0.00", 0.285, "0.29"),
+            ("0.00", 9.999, "10.00"),
+            ("0.00", 0.005, "0.01"),
+            ("0.000", 0.000_04, "0.000"),
+            ("$#,##0.00", -0.001, "$0.00"),
+            ("0", 999_999_999_999_999.0, "999999999999999"),
+            (r#"#,##0.0,," M""#, 1_234_550_000.0, "1,234.6 M"),
+            ("0.0%", 0.0145, "1.5%"),
+            (".00", 12.5, "12.50"),
+            ("000-00-0000", 12_345_678.0, "012-34-5678"),
+            ("#,##0.00 [$€-407]", -5.0, "-5.00 €"),
+            (r#"_($* #,##0_);_($* (#,##0);_($* "-"??_)"#, -1200.0, "$ (1,200)"),
+            ("0.00E+00", 99_999.0, "1.00E+05"),
+            ("##0.0E+0", 0.012_34, "12.3E-3"),
+            ("# ?/8", 2.99, "3"),
+            ("# ??/??", 5.3125, "5  5/16"),
+            ("?/100", 0.25, "25/100"),
+            (r#"General" kg""#, -2.5, "-2.5 kg"),
+            ("@", 7.0, "7"),
+            (";;;", 42.0, "42 (hidden)"),
+            (r#"[>=1000000]0.0,,"M";[>=1000]0.0,"K";0"#, -1500.0, "-1500"),
+        ]);
+        assert_eq!(shown(10, None, Data::Float(-0.125)), "-12.50%");
+        assert_eq!(shown(0, None, Data::Float(0.1 + 0.2)), "0.3");
+        assert_eq!(shown(164, Some(r#""No. "@"#), Data::String("7a".into())), "No. 7a");
+    }
+
+    #[test]
+    fn what_only_a_colour_says_is_said_in_text() {
+        assert_shows(&[
+            ("$#,##0.00;[Red]$#,##0.00", -1200.0, "-$1,200.00"),
+            ("[Green]0%;0%", -0.5, "-50%"),
+            ("[Color10][<0]0.0;0.0", -2.0, "-2.0"),
+            ("[h]:mm;[Red][h]:mm", -0.5, "-12:00"),
+            ("0;0", -3.0, "-3"),
+            ("0;[Red]-0", -3.0, "-3"),
+            ("0_);[Red](0)", -3.0, "(3)"),
+            (r#"0;[Red]0" CR""#, -3.0, "3 CR"),
+            ("[Blue]0;[Red]0", 3.0, "3"),
+            ("[Red][<=100]0;[Blue][>100]0", 80.0, "80 (red)"),
+            ("[Red][<=100]0;[Blue][>100]0", -80.0, "-80 (red)"),
+        ]);
+    }
+
+    #[test]
+    fn times_round_before_they_are_split() {
+        assert_shows(&[
+            ("yyyy-mm-dd hh:mm:ss", 45_351.999_999_99, "2024-03-01 00:00:00"),
+            ("mm:ss.0", 59.97 / 86_400.0, "01:00.0"),
+            ("mm:ss.0", 59.94 / 86_400.0, "00:59.9"),
+            ("dddd, mmmm d, yyyy h:mm AM/PM", 45_351.5, "Thursday, February 29, 2024 12:00 PM"),
+            ("dd.mm.yyyy", 45_351.0, "29.02.2024"),
+            ("[mm]:ss", -1.5, "-2160:00"),
+            ("d mmm yyyy", -5.0, "-5"),
+        ]);
+        assert_eq!(shown(14, Some("mm-dd-yy"), Data::Float(45_293.0)), "2024-01-02");
+        let from_1904 = Styles::new(vec![Style::new(14, None, Font::default())], true);
+        assert_eq!(from_1904.display(&Data::Int(1), 0), "1904-01-02");
+    }
+
+    #[test]
+    fn any_code_shows_any_number() {
+        let pieces: Vec<_> =
+            r#"0 # ? . , % E+ / 7 ; " \ _ * [ ] [h] [<0] [Red] @ General m d s A/P é"#.split(' ').collect();
+        let numbers = [0.0, -0.4, 1.0, 59.999, 1e-300, -1e15, f64::MAX, f64::NAN];
+        let mut random = StdRng::seed_from_u64(1);
+        for _ in 0..5000 {
+            let code: String =
+                (0..random.random_range(0..10)).filter_map(|_| pieces.choose(&mut random).copied()).collect();
+            let number = numbers[random.random_range(0..numbers.len())];
+            assert!(!shown(164, Some(&code), Data::Float(number)).is_empty(), "{number} as {code}");
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The fixtures come from LibreOffice and Chromium: see `fixtures/make.sh`.
 
+mod forms;
 mod identify;
 mod images;
 mod office;

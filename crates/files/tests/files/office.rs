@@ -62,7 +62,7 @@ Speaker notes: Mention the budget.
     assert_eq!(notes(&deck), ["1 image left out"]);
 }
 
-fn document(body: &str) -> Vec<u8> {
+pub fn document(body: &str) -> Vec<u8> {
     with_content("report.docx", "word/document.xml", "w:body", body)
 }
 

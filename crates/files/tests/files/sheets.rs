@@ -23,6 +23,19 @@ fn comments_and_pictures_are_kept_or_reported() {
     assert_eq!(notes(&read("ledger.xls")), ["1 comment left out", "1 drawing (image, chart or text box) left out"]);
 }
 
+#[test]
+fn every_workbook_format_keeps_signs_links_symbols_and_what_is_hidden() {
+    for name in ["orders.xlsx", "orders.xls", "orders.ods"] {
+        let expected = "| Item | Cost (hidden column) | Profit | Page | Paid |\n\
+            | --- | --- | --- | --- | --- |\n\
+            | Lamp | 11 | -$1,200.00 | [shop](https://shop.example/lamp?a=1) | ☑ |\n\
+            | Desk (hidden row) | ~~22~~ | $40.00 | [order](https://shop.example/Desk) | receipt |";
+        let book = read(name);
+        assert_has(&book.text, expected);
+        assert_eq!(notes(&book), ["1 link shown without the address, which a formula works out"], "{name}");
+    }
+}
+
 fn workbook(rows: &str) -> Vec<u8> {
     with_content("ledger.xlsx", "xl/worksheets/sheet1.xml", "sheetData", rows)
 }

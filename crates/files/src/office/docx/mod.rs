@@ -1,11 +1,20 @@
 //! Word documents to Markdown.
 
+mod control;
+mod field;
+mod inline;
+mod line;
+mod styles;
+
 use std::collections::HashSet;
 
 use roxmltree::Node;
 
+use self::control::Control;
+use self::inline::Field;
+use self::line::Line;
+use self::styles::Styles;
 use super::numbering::Numbering;
-use super::styles::Styles;
 use super::xml::{self, Element};
 use super::{Package, Relations};
 use crate::markdown::{self, Rows, one_line, push_after, push_block};
@@ -29,6 +38,8 @@ pub fn convert(bytes: &[u8], notes: &mut Tally) -> Result<String, Error> {
         styles: Styles::new(styles.root_element()),
         numbering: Numbering::new(numbering.root_element()),
         links: Relations::default(),
+        fields: Vec::new(),
+        control: Control::default(),
         cited: HashSet::new(),
         notes,
         has_text: false,
@@ -76,6 +87,9 @@ struct Reader<'a> {
     numbering: Numbering<'a>,
     /// Of the part being read.
     links: Relations,
+    /// The fields and the content control around the run being read.
+    fields: Vec<Field>,
+    control: Control,
     cited: HashSet<String>,
     notes: &'a mut Tally,
     has_text: bool,
@@ -84,6 +98,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn open(&mut self, package: &mut Package, part: &str) -> Result<String, Error> {
         self.links = package.relations(part)?;
+        self.fields.clear();
         package.read(part)
     }
 
@@ -91,6 +106,13 @@ impl Reader<'_> {
         let mut out = String::new();
         self.blocks(container, &mut out)?;
         Ok(out)
+    }
+
+    fn text_in(&mut self, control: Control, container: Node) -> Result<String, Error> {
+        let outer = std::mem::replace(&mut self.control, control);
+        let text = self.text_of(container);
+        self.control = outer;
+        text
     }
 
     fn blocks(&mut self, container: Node, out: &mut String) -> Result<(), Error> {
@@ -103,6 +125,10 @@ impl Reader<'_> {
                 "altChunk" => self.notes.add(NoteKind::EmbeddedObject, 1),
                 "del" | "moveFrom" => self.notes.add(NoteKind::TrackedChange, 1),
                 "Fallback" => {}
+                "sdt" => {
+                    push_block(out, &control::unwritten_answer(node).unwrap_or_default());
+                    push_block(out, &self.text_in(Control::of(node), node)?);
+                }
                 _ => self.blocks(node, out)?,
             }
         }
@@ -114,6 +140,7 @@ impl Reader<'_> {
         let heading = self.styles.heading_level(paragraph);
         let mut line = Line::default();
         self.inline(paragraph, &mut line)?;
+        self.end_paragraph();
         let text = line.text();
         let deleted = text.is_empty() && paragraph.child("pPr").is_some_and(|style| style.descendant("del").is_some());
         let place = self.styles.list_place(paragraph).filter(|_| !deleted);
@@ -134,78 +161,6 @@ impl Reader<'_> {
         Ok(item.is_some() && heading.is_none())
     }
 
-    fn inline(&mut self, parent: Node, line: &mut Line) -> Result<(), Error> {
-        let mut marks = Marks::of(parent);
-        for node in parent.children().filter(Node::is_element) {
-            match node.name() {
-                "t" => {
-                    let text = node.text().unwrap_or_default();
-                    self.has_text |= !text.trim().is_empty();
-                    line.push(marks, text);
-                }
-                "tab" | "ptab" => line.push(marks, "\t"),
-                "br" | "cr" => line.push(Marks::default(), "\n"),
-                "noBreakHyphen" => line.push(marks, "-"),
-                "sym" => {
-                    self.notes.add(NoteKind::UnknownCharacter, 1);
-                    line.push(marks, "\u{FFFD}");
-                }
-                "checkBox" => {
-                    let checked = is_on(node, if node.child("checked").is_some() { "checked" } else { "default" });
-                    line.push(marks, if checked { "☒" } else { "☐" });
-                }
-                "r" if node.child("rPr").is_some_and(|style| is_on(style, "vanish")) => {
-                    self.notes.add(NoteKind::HiddenText, usize::from(node.child("t").is_some()));
-                }
-                "del" | "moveFrom" => self.notes.add(NoteKind::TrackedChange, 1),
-                "ins" | "moveTo" => {
-                    self.notes.add(NoteKind::TrackedChange, 1);
-                    self.inline(node, line)?;
-                }
-                "hyperlink" => self.hyperlink(node, line)?,
-                "drawing" | "pict" | "object" => {
-                    marks = Marks::default();
-                    line.push(marks, &xml::left_out(node, self.notes));
-                    self.text_boxes(node, &mut line.text_boxes)?;
-                }
-                "oMath" => {
-                    self.has_text = true;
-                    self.notes.add(NoteKind::Equation, 1);
-                    line.push(marks, &xml::equation(node));
-                }
-                // A fallback repeats its sibling for older programs.
-                "pPr" | "rPr" | "sdtPr" | "Fallback" | "rt" => {}
-                name => match ASIDES.iter().find(|aside| name.strip_suffix("Reference") == Some(aside.1)) {
-                    Some((_, _, prefix)) => {
-                        let label = aside_label(prefix, node);
-                        line.push(Marks::default(), &label);
-                        self.cited.insert(label);
-                    }
-                    None => self.inline(node, line)?,
-                },
-            }
-        }
-        Ok(())
-    }
-
-    fn hyperlink(&mut self, link: Node, line: &mut Line) -> Result<(), Error> {
-        let Some(target) = self.links.target(link.relation_id()).map(str::to_owned) else {
-            return self.inline(link, line);
-        };
-        let mut inner = Line::default();
-        self.inline(link, &mut inner)?;
-        line.push(Marks::default(), &markdown::link(&inner.text(), &target));
-        push_block(&mut line.text_boxes, &inner.text_boxes);
-        Ok(())
-    }
-
-    fn text_boxes(&mut self, node: Node, out: &mut String) -> Result<(), Error> {
-        match node.name() {
-            "txbxContent" => self.blocks(node, out),
-            _ => node.children().try_for_each(|child| self.text_boxes(child, out)),
-        }
-    }
-
     fn table(&mut self, table: Node) -> Result<String, Error> {
         let mut rows = Rows::new();
         for source in members(table, "tr") {
@@ -218,7 +173,8 @@ impl Reader<'_> {
             let mut row = vec![String::new(); span(style, "gridBefore").unwrap_or(0)];
             for cell in members(source, "tc") {
                 let end = row.len() + span(cell.child("tcPr"), "gridSpan").unwrap_or(1).max(1);
-                row.push(self.text_of(cell)?);
+                let control = cell.ancestors().nth(2).filter(|outer| outer.name() == "sdt");
+                row.push(self.text_in(control.map_or(self.control, Control::of), cell)?);
                 row.resize(end, String::new());
             }
             rows.push(row);
@@ -230,57 +186,4 @@ impl Reader<'_> {
 /// A table's rows or a row's cells, including those wrapped in content controls.
 fn members<'a>(parent: Node<'a, 'a>, name: &str) -> Vec<Node<'a, 'a>> {
     parent.children().flat_map(|node| if node.name() == name { vec![node] } else { members(node, name) }).collect()
-}
-
-fn is_on(style: Node, toggle: &'static str) -> bool {
-    style.child(toggle).is_some_and(|node| !matches!(node.attr("val"), Some("0" | "false" | "off")))
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Marks {
-    bold: bool,
-    italic: bool,
-    struck: bool,
-    raised: bool,
-}
-
-impl Marks {
-    fn of(run: Node) -> Self {
-        run.child("rPr").map_or_else(Self::default, |style| Self {
-            bold: is_on(style, "b"),
-            italic: is_on(style, "i"),
-            struck: is_on(style, "strike") || is_on(style, "dstrike"),
-            raised: style.property("vertAlign") == Some("superscript"),
-        })
-    }
-}
-
-/// A paragraph's text. Word splits runs at will, even inside a word, so like ones are joined before marking.
-#[derive(Default)]
-struct Line {
-    runs: Vec<(Marks, String)>,
-    text_boxes: String,
-}
-
-impl Line {
-    fn push(&mut self, marks: Marks, text: &str) {
-        match self.runs.last_mut() {
-            Some((last, run)) if *last == marks => run.push_str(text),
-            _ if text.is_empty() => {}
-            _ => self.runs.push((marks, text.to_owned())),
-        }
-    }
-
-    fn text(&self) -> String {
-        let mut out = String::new();
-        for (marks, run) in &self.runs {
-            let core = run.trim();
-            let (before, after) = run.split_once(core).unwrap_or_default();
-            let pairs = [(marks.struck, "~~"), (marks.bold, "**"), (marks.italic, "*")];
-            let signs = pairs.iter().filter(|(on, _)| *on && !core.is_empty()).map(|(_, sign)| *sign);
-            out.extend([before, if marks.raised && !core.is_empty() { "^" } else { "" }]);
-            out.extend(signs.clone().chain([core]).chain(signs.rev()).chain([after]));
-        }
-        out
-    }
 }

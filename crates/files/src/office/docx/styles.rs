@@ -1,11 +1,12 @@
-//! Word's styles, as far as they make a paragraph a heading or a list item.
+//! Word's styles, as far as they make a paragraph a heading or a list item, or a run a symbol.
 
 use std::collections::HashMap;
 use std::iter::successors;
 
 use roxmltree::Node;
 
-use super::xml::Element;
+use crate::office::xml::Element;
+use crate::symbols::SymbolFont;
 
 /// Styles may be based on each other in a circle.
 const MAX_ANCESTORS: usize = 16;
@@ -35,6 +36,13 @@ impl<'a> Styles<'a> {
             self.lineage(paragraph).find_map(|node| node.child("pPr")?.child("numPr")?.child(name)?.number("val"))
         };
         Some((inherited("numId")?, inherited("ilvl").unwrap_or(0)))
+    }
+
+    /// Takes a run's properties.
+    pub fn symbol_font(&self, run: Node) -> Option<SymbolFont> {
+        let of_style = || self.0.get(run.property("rStyle")?)?.child("rPr")?.child("rFonts");
+        let fonts = run.child("rFonts").or_else(of_style)?;
+        SymbolFont::named(fonts.attr("ascii").or(fonts.attr("hAnsi"))?)
     }
 
     /// The paragraph, its style, and the styles behind that.
