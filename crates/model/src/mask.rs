@@ -1,7 +1,12 @@
 //! Hides secrets that an endpoint echoes.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
+use aho_corasick::Anchored::No;
+use aho_corasick::automaton::Automaton;
+use aho_corasick::nfa::contiguous::NFA;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use memchr::memmem;
@@ -15,11 +20,17 @@ const MIN_SECRET_BYTES: usize = 8;
 const MASKED: &str = "[redacted]";
 const DOTNET_ESCAPES: &str = "+&<>'\"`";
 
+/// Up to this many spellings, or this many bytes to scan for them all, it is quicker to look for each in turn than to
+/// build the automaton. Nearly every text holds none, so that is usually the end of it.
+const FEW_SPELLINGS: usize = 32;
+const SHORT_SCAN_BYTES: usize = 4 << 20;
+
 /// It holds secrets, so it has no `Debug`.
 #[derive(Clone)]
 pub struct Mask {
-    /// Longest first, so that a secret that holds another goes whole.
-    spellings: Vec<String>,
+    spellings: Arc<[String]>,
+    /// `None` if the secrets are too large for one.
+    automaton: Arc<OnceLock<Option<NFA>>>,
 }
 
 impl Mask {
@@ -27,26 +38,56 @@ impl Mask {
         let secrets = secrets.into_iter().flat_map(|secret| [secret].into_iter().chain(values_in(secret)));
         let distinct: BTreeSet<_> = secrets.filter(|secret| secret.len() >= MIN_SECRET_BYTES).collect();
         let mut spellings: Vec<_> = distinct.into_iter().flat_map(|it| in_base64(it).chain(escaped(it))).collect();
-        spellings.sort_unstable_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        spellings.sort_unstable();
         spellings.dedup();
-        Self { spellings }
+        Self { spellings: spellings.into(), automaton: Arc::default() }
     }
 
     /// Returns whether there was anything to hide.
     pub fn apply(&self, text: &mut String) -> bool {
-        let mut found = false;
-        for spelling in &self.spellings {
-            if memmem::find(text.as_bytes(), spelling.as_bytes()).is_some() {
-                *text = text.replace(spelling.as_str(), MASKED);
-                found = true;
-            }
+        let echoes = self.echoes(text.as_bytes());
+        if echoes.is_empty() {
+            return false;
         }
-        found
+        let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+        for echo in echoes {
+            masked.extend([&text[copied..echo.start], MASKED]);
+            copied = echo.end;
+        }
+        *text = masked + &text[copied..];
+        true
     }
 
     /// For bytes that cannot be edited, such as a file's.
     pub fn finds(&self, bytes: &[u8]) -> bool {
-        self.spellings.iter().any(|spelling| memmem::find(bytes, spelling.as_bytes()).is_some())
+        !self.echoes(bytes).is_empty()
+    }
+
+    /// In order. Echoes that overlap are merged, so that hiding one cannot leave a part of another.
+    fn echoes(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        let mut echoes = Vec::<Range<usize>>::new();
+        let is_small = self.spellings.len() <= FEW_SPELLINGS || self.spellings.len() * bytes.len() <= SHORT_SCAN_BYTES;
+        if is_small && self.spellings.iter().all(|spelling| memmem::find(bytes, spelling.as_bytes()).is_none()) {
+            return echoes;
+        }
+        let automaton = self.automaton.get_or_init(|| NFA::builder().prefilter(false).build(&*self.spellings).ok());
+        let Some((automaton, mut state)) = automaton.as_ref().and_then(|it| Some((it, it.start_state(No).ok()?)))
+        else {
+            echoes.push(0..bytes.len());
+            return echoes;
+        };
+        for (end, byte) in (1..).zip(bytes) {
+            state = automaton.next_state(No, state, *byte);
+            if automaton.is_match(state) {
+                // A state's first match is its longest, which covers the others that end here.
+                let mut start = end - automaton.pattern_len(automaton.match_pattern(state, 0));
+                while let Some(overlapped) = echoes.pop_if(|last| last.end > start) {
+                    start = start.min(overlapped.start);
+                }
+                echoes.push(start..end);
+            }
+        }
+        echoes
     }
 }
 
@@ -133,6 +174,40 @@ mod tests {
         for echo in echoes {
             assert_eq!(masked(echoes[0], &format!("<{echo}> short")), "<[redacted]> short");
         }
+    }
+
+    #[test]
+    fn a_token_that_overlaps_a_secret_cannot_uncover_the_rest_of_it() {
+        let mut text = "Your request was refused. Key: sk-live-abcdef123456.".to_owned();
+        Mask::new(["sk-live-abcdef123456", "Your request was refused. Key: sk-"]).apply(&mut text);
+        assert_eq!(text, "[redacted].");
+    }
+
+    #[test]
+    fn exactly_the_bytes_of_every_echo_are_hidden() {
+        use rand::{RngExt, SeedableRng};
+
+        let mut random = rand::rngs::StdRng::seed_from_u64(1);
+        let mut letters =
+            |count| (0..count).map(|_| if random.random_bool(0.8) { 'a' } else { 'b' }).collect::<String>();
+        for _ in 0..100 {
+            let (secrets, text) = ([8, 9, 10, 14].map(&mut letters), letters(200));
+            let mut expected = BTreeSet::new();
+            for (start, secret) in (0..text.len()).flat_map(|start| secrets.iter().map(move |it| (start, it))) {
+                expected.extend((start..start + secret.len()).filter(|_| text[start..].starts_with(secret)));
+            }
+            let echoes = Mask::new(secrets.iter().map(String::as_str)).echoes(text.as_bytes());
+            assert!(echoes.into_iter().flatten().eq(expected), "{secrets:?} in {text}");
+        }
+    }
+
+    #[test]
+    fn one_of_a_thousand_secrets_is_found_in_a_long_text() {
+        let secrets: Vec<_> = (0..1000).map(|number| format!("sk-{number:04}-of-many")).collect();
+        let filler = "sk-0000-of-man ".repeat(10_000);
+        let mut text = format!("{filler}{}", secrets[777]);
+        Mask::new(secrets.iter().map(String::as_str)).apply(&mut text);
+        assert_eq!(text, filler + MASKED);
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! Checks values against a JSON Schema as its author wrote it.
 
+mod alphabet;
 mod effort;
+mod pattern;
 mod problems;
 
 use std::sync::{Arc, LazyLock};
@@ -11,23 +13,24 @@ use serde_json::Value;
 use toolgate_wire::json::Json;
 
 use self::effort::{Effort, referenced};
+use self::pattern::{HeldBytes, MATCH_CACHE_BYTES, MAX_BACKTRACKS, Pattern};
 use self::problems::describe;
 
-/// Counted in the text of the schemas; their compiled forms are some tens of times that.
+/// Counted in the text of the schemas; their compiled forms are about [`COMPILED_PER_TEXT_BYTE`] times that.
 const CACHED_SCHEMA_BYTES: u64 = 2 << 20;
+const COMPILED_PER_TEXT_BYTE: usize = 32;
 /// How far `$ref` and the combinators are followed to find what a schema declares.
 const MAX_SCHEMA_HOPS: usize = 4;
-const MAX_BACKTRACKS: usize = 100_000;
 
 static COMPILED: LazyLock<Cache<String, Arc<Validator>, SchemaSize>> =
-    LazyLock::new(|| Cache::with_weighter(256, CACHED_SCHEMA_BYTES, SchemaSize));
+    LazyLock::new(|| Cache::with_weighter(32, CACHED_SCHEMA_BYTES, SchemaSize));
 
 #[derive(Clone)]
 struct SchemaSize;
 
 impl Weighter<String, Arc<Validator>> for SchemaSize {
-    fn weight(&self, schema: &String, _: &Arc<Validator>) -> u64 {
-        schema.len() as u64 + 256
+    fn weight(&self, schema: &String, validator: &Arc<Validator>) -> u64 {
+        (schema.len() + 256 + validator.patterns.bytes() / COMPILED_PER_TEXT_BYTE) as u64
     }
 }
 
@@ -35,6 +38,7 @@ pub struct Validator {
     compiled: jsonschema::Validator,
     schema: Value,
     effort: Effort,
+    patterns: HeldBytes,
 }
 
 impl Validator {
@@ -51,14 +55,22 @@ impl Validator {
             // OpenAPI's `nullable`, and an older draft that is not named, must mean here what the model was told.
             let is_loose = schema.as_str().contains("\"nullable\"") || jsonschema::meta::validate(&written).is_err();
             let schema = standard.filter(|_| is_loose).unwrap_or(written);
+            let patterns = pattern::admit(&schema)?;
+            let engine = jsonschema::PatternOptions::fancy_regex();
             let compiled = jsonschema::options()
                 // Some providers enforce `format`, so an answer is held to it on all of them.
                 .should_validate_formats(true)
-                .with_pattern_options(jsonschema::PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS))
+                .with_keyword("pattern", |_, value, _| Pattern::keyword(value))
+                .with_pattern_options(engine.backtrack_limit(MAX_BACKTRACKS).dfa_size_limit(MATCH_CACHE_BYTES))
                 .build(&schema)
                 .map_err(|cause| format!("it is not a usable JSON Schema: {}", describe(&cause)))?;
-            Ok(Arc::new(Self { compiled, schema, effort }))
+            Ok(Arc::new(Self { compiled, schema, effort, patterns }))
         })
+    }
+
+    /// The compiled schema, if getting it takes no work.
+    pub fn cached(schema: &Json) -> Option<Arc<Self>> {
+        COMPILED.get(schema.as_str())
     }
 
     /// Whether the schema names `name` as one of its object's properties.
@@ -156,6 +168,21 @@ mod tests {
         };
         // Half of what a worker has.
         std::thread::Builder::new().stack_size(4 << 20).spawn(judge).unwrap().join().unwrap();
+    }
+
+    #[test]
+    fn a_pattern_holds_wherever_it_stands() {
+        let name = json!({"type": "string", "pattern": r"^\p{Lu}[\p{L} ]{1,100}$"});
+        for (schema, good, bad) in [
+            (name.clone(), json!("Éa"), json!("éa")),
+            (json!({"items": name}), json!(["Éa"]), json!(["éa"])),
+            (json!({"properties": {"pattern": name}}), json!({"pattern": "Éa"}), json!({"pattern": "éa"})),
+            (json!({"propertyNames": name}), json!({"Éa": 1}), json!({"éa": 1})),
+        ] {
+            assert_eq!(problems(&schema, &good), None);
+            assert!(problems(&schema, &bad).unwrap().contains(r#""éa" does not match"#), "{schema}");
+        }
+        assert!(Validator::of(&Json::from(&json!({"pattern": "(a"}))).is_err());
     }
 
     #[test]
