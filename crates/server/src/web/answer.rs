@@ -57,7 +57,13 @@ impl Incoming {
             None => caller::identify(&app.store, &head.headers),
         };
         match caller {
-            Ok(caller) => payload::read(&app, body).await.map(|(body, share)| Self { app, caller, head, body, share }),
+            Ok(caller) => payload::read(&app, (&*caller.key).into(), body).await.map(|(body, share)| Self {
+                app,
+                caller,
+                head,
+                body,
+                share,
+            }),
             Err(refusal) => {
                 payload::discard(body);
                 Err(refusal)

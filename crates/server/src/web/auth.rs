@@ -10,6 +10,7 @@ use toolgate_model::Key;
 use toolgate_store::Store;
 use toolgate_wire::{Error, Reason};
 
+use super::in_flight::Holder;
 use super::{ApiError, Shared};
 
 /// The request has a valid key, of any role.
@@ -35,6 +36,11 @@ pub fn authenticate<'a>(store: &Store, headers: &'a HeaderMap) -> Result<(Arc<Ke
         };
         Error::new(Reason::Unauthorized, message)
     })
+}
+
+/// Whom the request's bytes, and its reply's, count against.
+pub(super) fn holder(store: &Store, headers: &HeaderMap) -> Holder {
+    authenticate(store, headers).map_or_else(|_| Holder::default(), |(key, _)| (&*key).into())
 }
 
 impl FromRequestParts<Shared> for AnyKey {

@@ -5,6 +5,7 @@ use http::request::Parts;
 use serde::de::DeserializeOwned;
 use toolgate_wire::{Error, Reason, json};
 
+use super::auth::holder;
 use super::{ApiError, Shared, payload};
 
 pub struct Body<T>(pub T);
@@ -15,7 +16,7 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Shared) -> Result<Self, ApiError> {
-        let (bytes, _share) = payload::read(app, request.into_body()).await?;
+        let (bytes, _share) = payload::read(app, holder(&app.store, request.headers()), request.into_body()).await?;
         // A definition keeps slices of its body for good, and must not pin the connection's whole buffer with them.
         Ok(Self(json::parse_request(bytes.to_vec().into(), app.engine.limits.json_nesting)?))
     }

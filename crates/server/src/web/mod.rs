@@ -6,16 +6,18 @@ pub mod caller;
 mod error;
 mod extract;
 mod idempotency;
+mod in_flight;
 mod payload;
 mod server;
 mod stream;
+mod unread;
 
 pub use answer::{Downstream, Incoming};
 pub use auth::{Admin, AnyKey, authenticate};
 pub use caller::identify;
 pub use error::{ApiError, ApiResult, ErrorBody};
 pub use extract::{Body, Path, Query};
-pub use payload::BytesInFlight;
+pub use in_flight::BytesInFlight;
 pub use server::{Server, stop_signal};
 
 pub type Shared = std::sync::Arc<crate::app::App>;

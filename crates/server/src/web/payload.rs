@@ -1,58 +1,33 @@
 //! Reads a request's body, within the limits on one body and on all of them.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
 use bytes::Bytes;
 use http_body::Body as _;
 use http_body_util::BodyExt;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use toolgate_wire::{Error, Reason};
 
+pub use super::in_flight::Share;
+use super::in_flight::{Holder, OVERHEAD_BYTES, overloaded};
 use crate::app::App;
 
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// After its first 30 s, a body must have kept up this average.
+const MIN_BYTES_PER_SECOND: usize = 4 << 10;
 const LINGER: Duration = Duration::from_secs(5);
-/// What a request holds beside its body, so that the cap also bounds how many small ones are under way.
-const OVERHEAD_BYTES: usize = 16 << 10;
 
 /// A smaller body is copied, or it would keep a whole read buffer for as long as its run lasts.
 const COPIED_BYTES: usize = 4 << 10;
 
-pub struct BytesInFlight(Arc<Semaphore>);
-
-/// Gives its bytes back when it is dropped.
-pub type Share = OwnedSemaphorePermit;
-
-impl BytesInFlight {
-    pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Semaphore::new(limit.min(Semaphore::MAX_PERMITS))))
-    }
-
-    pub fn room(&self) -> usize {
-        self.0.available_permits()
-    }
-
-    fn take(&self, bytes: usize) -> Result<Share, Error> {
-        let share = u32::try_from(bytes).ok().and_then(|bytes| self.0.clone().try_acquire_many_owned(bytes).ok());
-        share.ok_or_else(|| {
-            overloaded("The gateway holds as many requests as `[limits] bytes_in_flight` allows. Try again shortly.")
-        })
-    }
-}
-
-fn overloaded(message: &str) -> Error {
-    Error::new(Reason::Overloaded, message).retry_after(Duration::from_secs(1))
-}
-
-pub async fn read(app: &App, mut body: Body) -> Result<(Bytes, Share), Error> {
-    let outcome = gather(app, &mut body).await;
+pub async fn read(app: &App, holder: Holder, mut body: Body) -> Result<(Bytes, Share), Error> {
+    let mut share = app.in_flight.share(holder);
+    let outcome = gather(&mut body, app.engine.limits.body_bytes, &mut share).await;
     if outcome.is_err() {
         discard(body);
     }
-    outcome
+    outcome.map(|bytes| (bytes, share))
 }
 
 /// Many clients write their whole body before they read. Closing on them would lose the error that they are owed.
@@ -62,32 +37,39 @@ pub fn discard(mut body: Body) {
     }
 }
 
-async fn gather(app: &App, body: &mut Body) -> Result<(Bytes, Share), Error> {
-    let limit = app.engine.limits.body_bytes;
+/// Memory is taken, and counted, as bytes arrive. Announcing a large body costs nothing.
+async fn gather(body: &mut Body, limit: usize, share: &mut Share) -> Result<Bytes, Error> {
     let too_large =
         || Error::new(Reason::BodyTooLarge, format!("The body is larger than {limit} bytes (`[limits] body_bytes`)."));
     let declared =
         usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= limit).ok_or_else(too_large)?;
-    let mut share = app.in_flight.take(declared + OVERHEAD_BYTES)?;
-    let mut gathered = Vec::new();
+    share.grow(OVERHEAD_BYTES)?;
+    let (mut gathered, started) = (Vec::new(), Instant::now());
+    let mut deadline = started + STALL_TIMEOUT;
     loop {
-        let stalled = |_| Error::new(Reason::RequestTimeout, "The body stopped arriving.");
-        let Some(frame) = timeout(STALL_TIMEOUT, body.frame()).await.map_err(stalled)? else {
-            return Ok((gathered.into(), share));
+        let stalled = |_| Error::new(Reason::RequestTimeout, "The body stopped arriving, or arrives too slowly.");
+        let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(stalled)? else {
+            return Ok(gathered.into());
         };
         let broken = |cause| Error::new(Reason::InvalidJson, format!("The body could not be read: {cause}."));
         let Ok(chunk) = frame.map_err(broken)?.into_data() else { continue };
         if gathered.is_empty() && chunk.len() == declared && declared > 0 {
-            return Ok((if declared <= COPIED_BYTES { Bytes::copy_from_slice(&chunk) } else { chunk }, share));
+            share.grow(declared)?;
+            return Ok(if declared <= COPIED_BYTES { Bytes::copy_from_slice(&chunk) } else { chunk });
         }
-        if gathered.len() + chunk.len() > limit {
+        let size = gathered.len() + chunk.len();
+        if size > limit {
             return Err(too_large());
         }
-        if declared == 0 {
-            share.merge(app.in_flight.take(chunk.len())?);
+        if size > gathered.capacity() {
+            let capacity = (size * 4).min(if declared > 0 { declared } else { limit.min(size * 2) }).max(size);
+            share.grow(capacity - gathered.capacity())?;
+            let no_memory =
+                |_| overloaded("The gateway has no memory left for a body of this size. Try again shortly.");
+            gathered.try_reserve_exact(capacity - gathered.len()).map_err(no_memory)?;
         }
-        let no_memory = |_| overloaded("The gateway has no memory left for a body of this size. Try again shortly.");
-        gathered.try_reserve(declared.saturating_sub(gathered.len()).max(chunk.len())).map_err(no_memory)?;
         gathered.extend_from_slice(&chunk);
+        let earned = started + Duration::from_secs((size / MIN_BYTES_PER_SECOND) as u64);
+        deadline = earned.min(Instant::now()) + STALL_TIMEOUT;
     }
 }

@@ -14,6 +14,8 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Shared;
+use super::auth::holder;
+use super::unread::{CountedBody, STALL_TIMEOUT_WHEN_STOPPING, WriteTimeout};
 use crate::Fatal;
 
 const BACKLOG: u32 = 4096;
@@ -40,10 +42,15 @@ impl Server {
     }
 
     pub async fn serve(self, app: Shared, stop: impl Future<Output = ()>) {
-        let (routes, telemetry) = (TowerToHyperService::new(crate::api::router(app.clone())), app.telemetry.clone());
-        let service = service_fn(move |request| {
-            let telemetry = telemetry.clone();
-            routes.call(request).inspect_ok(move |response| telemetry.metrics.count_response(response.status()))
+        let (routes, shared) = (TowerToHyperService::new(crate::api::router(app.clone())), app.clone());
+        let service = service_fn(move |request: http::Request<_>| {
+            let (app, only_reads) = (shared.clone(), request.method().is_safe());
+            let holder = holder(&app.store, request.headers());
+            routes.call(request).map_ok(move |response| {
+                let response = CountedBody::wrap(response, only_reads, app.in_flight.clone(), holder);
+                app.telemetry.metrics.count_response(response.status());
+                response
+            })
         });
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
@@ -57,6 +64,7 @@ impl Server {
             match accepted {
                 Ok((socket, _)) => {
                     _ = socket.set_nodelay(true);
+                    let socket = WriteTimeout::new(socket, app.runs.clone());
                     tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(socket), service.clone())));
                 }
                 // Out of file descriptors, most likely. Trying again at once would only spin.
@@ -70,8 +78,21 @@ impl Server {
         drop(self.listener);
         tracing::info!(runs = app.runs.len(), "stopping once the runs under way have ended");
         app.runs.close();
+        // A connection that is still open a while after the last run has ended is not worth waiting for.
+        let idle = async {
+            loop {
+                app.runs.wait().await;
+                tokio::time::sleep(STALL_TIMEOUT_WHEN_STOPPING).await;
+                if app.runs.is_empty() {
+                    break;
+                }
+            }
+        };
         let drained = async {
-            connections.shutdown().await;
+            tokio::select! {
+                () = connections.shutdown() => {}
+                () = idle => {}
+            }
             app.runs.wait().await;
         };
         _ = tokio::time::timeout(Duration::from_millis(app.engine.limits.run_timeout_ms), drained).await;

@@ -4,17 +4,15 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
-use toolgate_testkit::{ADMIN_KEY, Answer, Gateway, Reply, Request};
+use toolgate_testkit::{Answer, Gateway, Reply, Request};
 
 use super::site::*;
-use super::trial::{self, mebibytes, reading};
-use crate::support::{list, user};
+use super::trial::{self, mebibytes};
+use crate::support::user;
 
 const MIB: usize = 1 << 20;
 
-async fn capped(site: &Site) -> Gateway {
+pub async fn capped(site: &Site) -> Gateway {
     // The cap counts all that the allocator reserves, used or not, and it starts with a gibibyte.
     let node = site.node().start().await;
     trial::set_limit(node.pid(), "data", 1536 * MIB);
@@ -22,7 +20,7 @@ async fn capped(site: &Site) -> Gateway {
     node
 }
 
-fn stayed_small(node: &Gateway) {
+pub fn stayed_small(node: &Gateway) {
     let peak = mebibytes(node, "VmHWM");
     println!("at most {peak} MiB");
     assert!(peak < 768);
@@ -130,28 +128,5 @@ async fn limits_on_files() {
     if trial::is_full() {
         both_sides("a file", 20 * MIB, "the limit of 20971520 bytes", |bytes| files(1, bytes)).await;
     }
-    stayed_small(&node);
-}
-
-#[tokio::test]
-async fn bytes_in_flight_are_capped_and_given_back() {
-    let site = Site::sqlite().await;
-    let node = capped(&site).await;
-    let (mut uploads, size) = (Vec::new(), 32 * MIB - (16 << 10));
-    let most = vec![b' '; trial::size(1, size - 1)];
-    for _ in 0..16 {
-        let mut upload = TcpStream::connect(("127.0.0.1", node.port())).await.unwrap();
-        let head =
-            format!("POST {GENERATE} HTTP/1.1\r\nhost: a\r\nx-api-key: {ADMIN_KEY}\r\ncontent-length: {size}\r\n\r\n");
-        upload.write_all(head.as_bytes()).await.unwrap();
-        upload.write_all(&most).await.unwrap();
-        uploads.push(upload);
-    }
-    until("the cap", async || reading(&node, "toolgate_in_flight_bytes").await == 512 * MIB).await;
-    refused("bytes in flight", "[limits] bytes_in_flight", ask(&node, json!({}))).await;
-    assert_eq!(ask(&node, json!({})).await.header("retry-after"), Some("1"));
-    assert!(list(&node.get("/api/v1/runs").await.ok()["data"]).is_empty());
-    uploads.pop();
-    until("room", async || ask(&node, json!({})).await.status == 200).await;
     stayed_small(&node);
 }

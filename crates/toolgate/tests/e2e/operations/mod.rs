@@ -2,6 +2,7 @@
 
 mod canaries;
 mod crashes;
+mod fairness;
 mod ledger;
 mod limits;
 mod memory;
