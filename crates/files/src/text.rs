@@ -17,23 +17,13 @@ pub fn decode_text<'a>(bytes: &'a [u8], file: &FileType) -> Result<Cow<'a, str>,
         Some(marked) => marked,
         None => (stated_encoding(bytes, file)?, 0),
     };
-    let text = encoding
-        .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
-        .ok_or_else(|| Error::Encoding(format!("it is not valid {}", encoding.name())))?;
-    if text.contains('\0') {
-        return Err(Error::Encoding("it holds NUL bytes, like binary data or UTF-16 with no byte-order mark".into()));
-    }
-    Ok(text)
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
+    text.ok_or_else(|| Error::Encoding(format!("it is not valid {}", encoding.name())))
 }
 
 fn stated_encoding(bytes: &[u8], file: &FileType) -> Result<&'static Encoding, Error> {
-    let encoding = match &file.charset {
-        Some(label) => Encoding::for_label(label.as_bytes())
-            .ok_or_else(|| Error::Encoding(format!("{label:.40} is not a known charset")))?,
-        None => stated_in_markup(bytes, file).unwrap_or(UTF_8),
-    };
-    // Servers label UTF-8 as Latin-1 by default, and legacy text is all but never valid UTF-8 by chance.
-    Ok(if encoding.is_ascii_compatible() && str::from_utf8(bytes).is_ok() { UTF_8 } else { encoding })
+    let Some(label) = &file.charset else { return Ok(stated_in_markup(bytes, file).unwrap_or(UTF_8)) };
+    Encoding::for_label(label.as_bytes()).ok_or_else(|| Error::Encoding(format!("{label:.40} is not a known charset")))
 }
 
 fn stated_in_markup(bytes: &[u8], file: &FileType) -> Option<&'static Encoding> {

@@ -4,6 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_wire::{Error, Reason};
 
+use crate::Task;
+
 /// A key as the gateway knows it. Its secret is not here, nor anywhere but as a hash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Key {
@@ -19,7 +21,8 @@ pub struct Grant {
     pub role: Role,
     /// The only environment that it runs in.
     pub environment: Option<String>,
-    /// Allowlists. A missing one allows all, and an entry may end in `*`.
+    /// Allowlists. An entry may end in `*`. A missing list allows all, except that a key with `flows` can name a
+    /// model or add a stored tool only from a list.
     pub models: Option<Vec<String>>,
     pub flows: Option<Vec<String>>,
     pub tools: Option<Vec<String>>,
@@ -60,6 +63,39 @@ impl Key {
     /// `names` are all the names that the model goes by in this request.
     pub fn check_model(&self, names: &[&str]) -> Result<(), Error> {
         check_listed("model", self.grant.models.as_deref(), names)
+    }
+
+    /// The same for a model that the caller names, and not a flow.
+    pub fn check_named_model(&self, names: &[&str]) -> Result<(), Error> {
+        self.check_unconfined(&self.grant.models, "name a model", "models")?;
+        self.check_model(names)
+    }
+
+    /// The same as [`Self::check_tool`] for a tool that the caller names, and not a flow.
+    pub fn check_named_tool(&self, name: &str) -> Result<(), Error> {
+        self.check_unconfined(&self.grant.tools, "add a stored tool", "tools")?;
+        self.check_tool(name)
+    }
+
+    /// Confines a key with `flows` to them. The lists themselves are checked once the names have been resolved.
+    pub fn check_task(&self, task: &Task) -> Result<(), Error> {
+        let (names_model, tools) = match task {
+            Task::Generate(generate) => (true, &generate.server_tools),
+            Task::Flow(flow) => (flow.override_model.is_some(), &flow.server_tools),
+        };
+        if names_model {
+            self.check_unconfined(&self.grant.models, "name a model", "models")?;
+        }
+        if tools.is_empty() { Ok(()) } else { self.check_unconfined(&self.grant.tools, "add a stored tool", "tools") }
+    }
+
+    fn check_unconfined(&self, list: &Option<Vec<String>>, act: &str, field: &str) -> Result<(), Error> {
+        if self.grant.flows.is_some() && list.is_none() {
+            return Err(forbidden(format!(
+                "This key is confined to its `flows`. To {act}, it needs a `{field}` list."
+            )));
+        }
+        Ok(())
     }
 
     pub fn check_flow(&self, name: &str) -> Result<(), Error> {

@@ -19,6 +19,7 @@ pub use mask::Mask;
 pub use record::{Attempt, CallRecord, ModelSummary, OriginSource, Run, RunId, Status};
 pub use request::{
     Caller, FlowRun, Generate, OnToolFailure, Purpose, RunOptions, RunRequest, Task, Variables, check_settings, plain,
+    same_value,
 };
 pub use thread::Thread;
 pub use trace::{Operation, Trace};

@@ -113,6 +113,13 @@ pub fn plain(value: &Json) -> Option<String> {
     text.or_else(|| (value.as_str() != "null").then(|| value.as_str().to_owned()))
 }
 
+/// Whether two values say the same. `17` and `"17"` do, since they fill a placeholder alike.
+pub fn same_value(one: &Json, other: &Json) -> bool {
+    let is_container = |value: &Json| value.as_str().starts_with(['{', '[']);
+    let tree = |value: &Json| value.parse::<serde_json::Value>().ok();
+    plain(one) == plain(other) || (is_container(one) && tree(one).is_some_and(|one| Some(one) == tree(other)))
+}
+
 /// Refuses values that no model takes.
 pub fn check_settings(settings: &Settings, field: &str) -> Result<(), Error> {
     let (name, problem) = match settings {

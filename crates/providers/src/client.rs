@@ -55,7 +55,13 @@ impl Providers {
         Self { transport, ..self }
     }
 
-    pub(crate) async fn send(&self, model: &Model, outgoing: &Outgoing) -> Result<Response<Body>, Error> {
+    /// `may_have_arrived` is kept true to the facts throughout, since the future may be dropped at any point.
+    pub(crate) async fn send(
+        &self,
+        model: &Model,
+        outgoing: &Outgoing,
+        may_have_arrived: &mut bool,
+    ) -> Result<Response<Body>, Error> {
         let mut request = Request::post([model.base_url.as_str(), &outgoing.path].concat())
             .header(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
         for (name, value) in &outgoing.headers {
@@ -74,7 +80,9 @@ impl Providers {
                 Error::new(reason, format!("Its credentials could not be had: {cause}."))
             })?;
         }
+        *may_have_arrived = true;
         self.transport.deliver(request).await.map_err(|cause| {
+            *may_have_arrived = matches!(cause, SendError::Broken(_));
             let advice = match cause {
                 SendError::Connect(_) => {
                     format!(" Check that it is running, and `base_url` in `[providers.{}]`.", model.provider.id)

@@ -5,11 +5,15 @@ use toolgate_wire::{Message, Prompt, Source, Usage};
 
 const BYTES_PER_TOKEN: usize = 4;
 /// About what a large image or a page of a PDF takes.
-const TOKENS_PER_FILE: u64 = 1600;
+const TOKENS_PER_PAGE: u64 = 1600;
+/// About what a page of a PDF takes in base64.
+const BYTES_PER_PAGE: usize = 64 << 10;
 /// What a provider adds to a prompt unseen, such as its instructions for using tools.
 const HIDDEN_INPUT_TOKENS: u64 = 1024;
-/// For a model whose limits the catalog lacks.
-const ASSUMED_LIMIT_TOKENS: u32 = 128_000;
+/// About what a provider's own search or code runner reads in one turn.
+const HOSTED_TOOL_TOKENS: u64 = 20_000;
+/// More than most answers take.
+const USUAL_OUTPUT_TOKENS: u32 = 4096;
 
 pub(crate) fn tokens(text_bytes: usize) -> u64 {
     text_bytes.div_ceil(BYTES_PER_TOKEN) as u64
@@ -18,7 +22,10 @@ pub(crate) fn tokens(text_bytes: usize) -> u64 {
 pub(crate) fn prompt_tokens(prompt: &Prompt) -> u64 {
     let files = prompt.messages.iter().flat_map(Message::documents).map(|file| match &file.source {
         Source::Text(text) => tokens(text.escaped().len()),
-        _ => TOKENS_PER_FILE,
+        Source::Base64(data) if !file.media_type.as_ref().is_some_and(|kind| kind.starts_with("image/")) => {
+            TOKENS_PER_PAGE * data.escaped().len().div_ceil(BYTES_PER_PAGE) as u64
+        }
+        _ => TOKENS_PER_PAGE,
     });
     tokens(prompt.text_size()) + files.sum::<u64>()
 }
@@ -33,16 +40,23 @@ pub(crate) fn usage(input_tokens: u64, reported: Option<Usage>, output_bytes: us
     usage
 }
 
-/// The most that one turn can cost. No token is shorter than a byte, but a small file can fill the context.
-pub(crate) fn turn_usd(prompt: &Prompt, model: &Model, body_bytes: usize) -> f64 {
-    let (context, output) = (model.limits.context_tokens, model.limits.output_tokens);
-    let mut input_tokens = body_bytes as u64 + HIDDEN_INPUT_TOKENS;
-    if !prompt.hosted_tools.is_empty() || prompt.messages.iter().any(|message| !message.documents().is_empty()) {
-        input_tokens = input_tokens.max(context.unwrap_or(ASSUMED_LIMIT_TOKENS).into());
-    }
-    let output_limit = prompt.settings.max_tokens.into_iter().chain(output).chain(context).min();
-    let output_tokens = output_limit.unwrap_or(ASSUMED_LIMIT_TOKENS).max(model.quirks.sampling.min_output_tokens);
-    usd(model, input_tokens.min(context.map_or(u64::MAX, u64::from)), output_tokens.into())
+/// What one turn is likely to cost at most. Only `maxTokens` makes the output's part a true bound.
+pub(crate) fn turn_usd(prompt: &Prompt, model: &Model) -> f64 {
+    let hosted = if prompt.hosted_tools.is_empty() { 0 } else { HOSTED_TOOL_TOKENS };
+    let input_tokens = with_margin(prompt_tokens(prompt)) + hosted + HIDDEN_INPUT_TOKENS;
+    let asked = prompt.settings.max_tokens.unwrap_or(USUAL_OUTPUT_TOKENS);
+    let output_tokens =
+        [model.limits.output_tokens, model.limits.context_tokens].into_iter().flatten().fold(asked, u32::min);
+    usd(model, within_context(input_tokens, model), output_tokens.max(model.quirks.sampling.min_output_tokens).into())
+}
+
+/// Code, numbers and most languages take more tokens than English does.
+pub(crate) fn with_margin(tokens: u64) -> u64 {
+    tokens + tokens / 2
+}
+
+pub(crate) fn within_context(tokens: u64, model: &Model) -> u64 {
+    tokens.min(model.limits.context_tokens.map_or(u64::MAX, u64::from))
 }
 
 /// The cost of these tokens, at the dearest rate that the input can have.

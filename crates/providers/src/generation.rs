@@ -14,7 +14,7 @@ impl<H: Host> Asker<'_, H> {
     /// The turn as the model gave it, and what it must still be checked for.
     pub async fn generate(&mut self, prompt: &Prompt, model: &Model, ask: &Ask) -> Result<(ModelTurn, Checks), Error> {
         let Some(dialect) = model.dialect else {
-            self.host.reserve(|| estimate::turn_usd(prompt, model, 0)).await?;
+            self.host.reserve(|| estimate::turn_usd(prompt, model)).await?;
             let turn = probe::turn(prompt);
             let usage = Usage { finish_reason: Some(turn.finish), ..Usage::default() };
             self.record(model, self.host.elapsed_ms(), usage, Ok(text(&turn)));
@@ -69,11 +69,11 @@ impl Operation for Generation<'_> {
     }
 
     fn reservation_usd(&self, model: &Model) -> f64 {
-        estimate::turn_usd(self.prompt, model, self.exchange.request.body.len())
+        estimate::turn_usd(self.prompt, model)
     }
 
     fn input_tokens(&self) -> u64 {
-        estimate::tokens(self.prompt.text_size())
+        estimate::prompt_tokens(self.prompt)
     }
 
     async fn read<H: Host>(

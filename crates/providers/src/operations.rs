@@ -55,9 +55,8 @@ impl Operation for PassedOn {
         &self.request
     }
 
-    /// No token is shorter than a byte.
     fn reservation_usd(&self, model: &Model) -> f64 {
-        estimate::usd(model, self.request.body.len() as u64, 0)
+        estimate::usd(model, estimate::with_margin(self.input_tokens()), 0)
     }
 
     fn input_tokens(&self) -> u64 {

@@ -63,9 +63,20 @@ pub(crate) struct PartialResponse {
     pub text_bytes: usize,
     /// All that has been read of the body.
     body_bytes: usize,
+    /// The request may have reached the provider, which did not refuse it. So it may be charged for.
+    may_be_charged: bool,
+    /// The gateway gave up waiting. The provider may be at work still, and would charge for a repeat too.
+    timed_out: bool,
     hints: RetryHints,
     /// The server that answered does not look like a provider's API.
     seems_misdirected: bool,
+}
+
+impl PartialResponse {
+    fn time_out(&mut self, setting: &str, timeout: Duration) -> Error {
+        self.timed_out = true;
+        Error::new(Reason::ProviderTimeout, format!("It sent nothing for {timeout:?} (`[limits] {setting}`)."))
+    }
 }
 
 impl<'a, H: Host> Asker<'a, H> {
@@ -87,16 +98,16 @@ impl<'a, H: Host> Asker<'a, H> {
                 }
                 Err(error) => self.explain(model, error, &partial),
             };
-            let estimated = || estimate::usage(operation.input_tokens(), partial.reported, partial.text_bytes);
             let usage = match (error.reason, partial.reported) {
                 (Reason::ProviderError, Some(reported)) => reported,
-                // The provider had begun the work, and will charge for it.
-                (Reason::Cancelled | Reason::TimeLimitReached, _) => estimated(),
-                _ if partial.text_bytes > 0 => estimated(),
+                _ if partial.may_be_charged => {
+                    let input_tokens = estimate::within_context(operation.input_tokens(), model);
+                    estimate::usage(input_tokens, partial.reported, partial.text_bytes)
+                }
                 _ => Usage::default(),
             };
             self.record(model, started, usage, Err(error.clone()));
-            let pause = self.pause_before_retry(&error, partial.hints, retries).ok_or(error)?;
+            let pause = self.pause_before_retry(&error, &partial, retries).ok_or(error)?;
             self.host.wait(pause, std::future::pending::<()>()).await?;
             retries += 1;
         }
@@ -108,12 +119,13 @@ impl<'a, H: Host> Asker<'a, H> {
         !self.has_streamed
     }
 
-    fn pause_before_retry(&mut self, error: &Error, hints: RetryHints, retries: u32) -> Option<Duration> {
-        // One time-out has already cost the caller long enough.
-        let worth_it = error.reason.is_transient() && !(self.has_fallback && error.reason == Reason::ProviderTimeout);
+    fn pause_before_retry(&mut self, error: &Error, partial: &PartialResponse, retries: u32) -> Option<Duration> {
+        // With another model at hand, even a time-out that the provider reports has taken long enough.
+        let is_slow = partial.timed_out || (self.has_fallback && error.reason == Reason::ProviderTimeout);
+        let worth_it = error.reason.is_transient() && !is_slow;
         let backoff = || FIRST_BACKOFF.mul_f64(f64::from(1 << retries.min(6)) * rand::random_range(0.75..1.0));
         let pause = error.retry_after.unwrap_or_else(backoff);
-        let allowed = hints.should_retry.unwrap_or(worth_it)
+        let allowed = partial.hints.should_retry.unwrap_or(worth_it)
             && retries < self.limits.provider_retries
             && pause <= if self.has_fallback { MAX_WAIT_BEFORE_FALLBACK } else { MAX_WAIT }
             && self.start_over();
@@ -130,13 +142,16 @@ impl<'a, H: Host> Asker<'a, H> {
         self.host.check()?;
         let timeout = Duration::from_millis(self.limits.first_byte_timeout_ms);
         // Boxed, so that a stream does not carry this future for as long as it lasts.
-        let response = self.host.wait(timeout, Box::pin(self.providers.send(model, operation.request()))).await?;
-        let response = response.ok_or_else(|| timed_out("first_byte_timeout_ms", timeout))??;
+        let sending = Box::pin(self.providers.send(model, operation.request(), &mut partial.may_be_charged));
+        let response = self.host.wait(timeout, sending).await?;
+        let response = response.ok_or_else(|| partial.time_out("first_byte_timeout_ms", timeout))??;
         let status = response.status();
         if status.is_success() {
             partial.seems_misdirected = media_type(&response).starts_with("text/html");
+            partial.may_be_charged = !partial.seems_misdirected;
             return operation.read(self, response, partial).await;
         }
+        partial.may_be_charged = false;
         partial.hints = RetryHints::of(response.headers());
         partial.seems_misdirected = matches!(status.as_u16(), 300..400 | 404 | 405);
         let said = self.host.wait(ERROR_BODY_TIMEOUT, response.into_body().bytes(MAX_ERROR_BYTES)).await?;
@@ -153,7 +168,8 @@ impl<'a, H: Host> Asker<'a, H> {
     ) -> Result<Option<Bytes>, Error> {
         let timeout = Duration::from_millis(self.limits.silence_timeout_ms);
         let chunk = self.host.wait(timeout, body.chunk()).await?;
-        let chunk = chunk.ok_or_else(|| timed_out("silence_timeout_ms", timeout))?.map_err(|_| failure::broke_off())?;
+        let chunk = chunk.ok_or_else(|| partial.time_out("silence_timeout_ms", timeout))?;
+        let chunk = chunk.map_err(|_| failure::broke_off())?;
         partial.body_bytes += chunk.as_ref().map_or(0, Bytes::len);
         if partial.body_bytes > self.limits.provider_reply_bytes {
             return Err(Error::new(Reason::ProviderError, "Its reply is larger than `[limits] provider_reply_bytes`."));
@@ -212,8 +228,4 @@ impl<'a, H: Host> Asker<'a, H> {
 
 pub(crate) fn media_type(response: &Response<Body>) -> &str {
     response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
-}
-
-fn timed_out(setting: &str, timeout: Duration) -> Error {
-    Error::new(Reason::ProviderTimeout, format!("It sent nothing for {timeout:?} (`[limits] {setting}`)."))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use toolgate_model::definitions::ToolDefinition;
-use toolgate_model::{Validator, Variables};
+use toolgate_model::{Validator, Variables, plain, same_value};
 use toolgate_wire::json::{Json, Text};
 use toolgate_wire::{Failure, FailureReason};
 
@@ -29,6 +29,17 @@ impl Arguments {
     /// Whether the tool's author meant the model to supply `name`.
     pub fn declares(&self, name: &str) -> bool {
         self.schema.as_ref().is_some_and(|schema| schema.declares(name))
+    }
+
+    /// Fails if the model gave `name` another value than the one that would be sent in its place.
+    pub fn check_agrees(&self, name: &str, sent: Option<&Json>) -> Result<(), Failure> {
+        let given = self.values.get(name).filter(|given| plain(given).is_some());
+        if given.is_none_or(|given| sent.is_some_and(|sent| same_value(given, sent))) {
+            return Ok(());
+        }
+        // The other value is not quoted, because it may not be for the model to know.
+        let message = format!("The call was not placed, because in this run `{name}` is fixed to another value.");
+        Err(Failure::new(422, FailureReason::ArgumentConflict, message))
     }
 }
 

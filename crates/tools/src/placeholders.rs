@@ -1,11 +1,12 @@
-//! Fills a tool's URL, and keeps the model from replacing anything that the caller put there.
+//! Fills a tool's URL, so that neither the model's values nor the caller's can replace the other's.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use toolgate_model::definitions::{COMPONENT, Segment, Template, ToolUrl};
 use toolgate_model::{Variables, plain};
+use toolgate_wire::json::Json;
 use toolgate_wire::{Failure, FailureReason};
 
 use crate::arguments::{Arguments, invalid};
@@ -20,7 +21,7 @@ pub(crate) struct FilledUrl {
     pub query: Vec<String>,
     /// The arguments that are still to be sent.
     pub rest: Variables,
-    /// The arguments that were left out because they could have shadowed a value that is not the model's to give.
+    /// The undeclared arguments that were left out because they could have shadowed a value that is not the model's to give.
     pub ignored: Vec<String>,
 }
 
@@ -28,8 +29,8 @@ struct Filler<'a> {
     variables: &'a Variables,
     arguments: &'a Arguments,
     consumed: HashSet<&'a str>,
-    /// The folded names under which the caller's values, or secrets, travel.
-    callers: HashSet<String>,
+    /// The folded names under which the caller's values, or secrets, travel. A secret has no value here.
+    callers: HashMap<String, Option<Json>>,
     /// How many placeholders the caller has filled.
     filled_by_caller: usize,
 }
@@ -42,7 +43,7 @@ pub(crate) fn fill<'a>(
     arguments: &'a Arguments,
     rest_in_query: bool,
 ) -> Result<FilledUrl, Failure> {
-    let callers = secret_keys.map(|key| fold(key)).collect();
+    let callers = secret_keys.map(|key| (fold(key), None)).collect();
     let mut filler = Filler { variables, arguments, consumed: HashSet::new(), callers, filled_by_caller: 0 };
     let path = filler.expand(url.path, true).map_err(missing)?;
     // Some servers decode a path before they resolve it, so an escaped slash parts segments too.
@@ -50,7 +51,7 @@ pub(crate) fn fill<'a>(
         return Err(invalid("a value in the URL's path may not be, or hold, `.` or `..` as a segment".into()));
     }
 
-    let (mut query, mut keys) = (Vec::new(), HashSet::new());
+    let (mut query, mut keys) = (Vec::new(), HashMap::new());
     for (key, value) in url.pairs() {
         let filled_before = filler.filled_by_caller;
         let value = match value.map(|value| filler.expand(value, false)).transpose() {
@@ -60,10 +61,12 @@ pub(crate) fn fill<'a>(
             Err(name) => return Err(missing(name)),
         };
         let folded = fold(&percent_decode_str(key).decode_utf8_lossy());
+        let decoded = percent_decode_str(value.as_deref().unwrap_or_default()).decode_utf8_lossy();
+        let sent = Json::from(&serde_json::Value::from(decoded));
         if filler.filled_by_caller > filled_before {
-            filler.callers.insert(folded.clone());
+            filler.callers.entry(folded.clone()).or_insert_with(|| Some(sent.clone()));
         }
-        keys.insert(folded);
+        keys.insert(folded, Some(sent));
         let key = utf8_percent_encode(key, LITERAL);
         query.push(value.map_or_else(|| key.to_string(), |value| format!("{key}={value}")));
     }
@@ -72,18 +75,22 @@ pub(crate) fn fill<'a>(
     let (mut rest, mut ignored) = (Variables::new(), Vec::new());
     for (name, value) in arguments.values.iter().filter(|(name, _)| !filler.consumed.contains(name.as_str())) {
         let whole = fold(name);
-        let shadows = if arguments.declares(name) {
-            filler.callers.contains(&whole) || (rest_in_query && keys.contains(&whole))
+        if arguments.declares(name) {
+            if let Some(sent) = filler.callers.get(&whole).or(keys.get(&whole).filter(|_| rest_in_query)) {
+                arguments.check_agrees(name, sent.as_ref())?;
+                continue;
+            }
         } else {
             // PHP and Rails read `id[]` as `id`.
             let stem = fold(name.split('[').next().unwrap_or_default());
-            [&filler.callers, &keys, &supplied].iter().any(|taken| taken.contains(&whole) || taken.contains(&stem))
-        };
-        if shadows {
-            ignored.push(name.clone());
-        } else {
-            rest.insert(name.clone(), value.clone());
+            let is_taken =
+                |name| filler.callers.contains_key(name) || keys.contains_key(name) || supplied.contains(name);
+            if is_taken(&whole) || is_taken(&stem) {
+                ignored.push(name.clone());
+                continue;
+            }
         }
+        rest.insert(name.clone(), value.clone());
     }
     Ok(FilledUrl { path, query, rest, ignored })
 }
@@ -108,7 +115,7 @@ impl<'a> Filler<'a> {
 
     fn value(&mut self, name: &'a str) -> Option<String> {
         if let Some(supplied) = self.variables.get(name).and_then(plain) {
-            self.callers.insert(fold(name));
+            self.callers.insert(fold(name), self.variables.get(name).cloned());
             self.filled_by_caller += 1;
             return Some(supplied);
         }

@@ -117,13 +117,13 @@ impl ToolRequest {
         path: &str,
         mut query: Vec<String>,
     ) -> Result<Self, Failure> {
-        let secrets = target.secret_query.iter().filter(|_| target.gets_secrets);
+        let secrets = target.secret_query.iter().filter(|_| target.gets_secret_query);
         query.extend(secrets.map(|(name, secret)| pair(name, secret.expose().unwrap_or_default())));
         let uri = url(target, path, &query).parse();
         let uri = uri.map_err(|cause| invalid(format!("they do not fit in a URL ({cause})")))?;
 
         let public = tool.public_headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let stored = target.headers.iter().filter(|_| target.gets_secrets);
+        let stored = target.headers.iter().filter(|_| target.gets_headers);
         let stored = stored.filter_map(|(name, secret)| Some((name.as_str(), secret.expose()?)));
         let token_header = tool.callback_token_header.as_deref().unwrap_or(DEFAULT_TOKEN_HEADER);
         let token = caller.callback_token.as_ref().filter(|_| target.gets_token);

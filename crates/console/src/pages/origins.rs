@@ -1,13 +1,15 @@
 //! The registered callback origins, one a line.
 
+use std::collections::BTreeSet;
+
 use askama::Template;
 use axum::Extension;
 use axum::response::Response;
 use toolgate_egress::OriginPattern;
-use toolgate_model::definitions::Origins;
+use toolgate_model::definitions::{Definitions, Origins};
 use toolgate_wire::{Error, Reason};
 
-use crate::context::{Asked, RequestContext, done, page};
+use crate::context::{Asked, RequestContext, done, page, problem};
 use crate::form::Form;
 use crate::show::fingerprint;
 
@@ -19,6 +21,7 @@ struct OriginsPage<'a> {
     context: &'a RequestContext,
     form: &'a Form,
     origins: &'a Origins,
+    environments: &'a BTreeSet<String>,
     faults: Vec<String>,
 }
 
@@ -27,19 +30,35 @@ fn listing(origins: &Origins) -> String {
 }
 
 fn render(context: &RequestContext, mut form: Form, faults: Vec<String>) -> Response {
-    let origins = &context.definitions().origins;
+    let Definitions { origins, environments, .. } = &*context.definitions();
     if form.error.is_none() {
         form.set("origins", listing(origins));
         form.set("seen", fingerprint(listing(origins)));
     }
-    page(&OriginsPage { context, form: &form, origins, faults }, form.error.as_ref())
+    page(&OriginsPage { context, form: &form, origins, environments, faults }, form.error.as_ref())
 }
 
 pub async fn show(Extension((context, _)): Asked) -> Response {
     render(&context, Form::default(), Vec::new())
 }
 
+/// Limits one origin to the environments that were ticked.
+async fn limit(context: &RequestContext, form: Form) -> Response {
+    let saved = context.store().edit(move |all| {
+        let ticked = all.environments.iter().filter(|name| form.has(format!("environment.{name}")));
+        let ticked: BTreeSet<_> = ticked.cloned().collect();
+        all.origins.set_environments(form.get("origin"), Some(ticked).filter(|names| !names.is_empty()))
+    });
+    match saved.await {
+        Ok(()) => done("settings/callback-origins", "saved"),
+        Err(error) => problem(context, &error),
+    }
+}
+
 pub async fn save(Extension((context, form)): Asked) -> Response {
+    if form.has("origin") {
+        return limit(&context, form).await;
+    }
     let fault = |(number, line): (_, &str)| Some(format!("Line {number}: {}.", line.parse::<OriginPattern>().err()?));
     let faults: Vec<_> = form.lines("origins").filter_map(fault).take(MAX_FAULTS_SHOWN).collect();
     if !faults.is_empty() {

@@ -7,7 +7,6 @@ use http::Request;
 use http::header::LOCATION;
 use tokio::time::timeout;
 use toolgate_egress::{Origin, Reach, SendError};
-use toolgate_model::definitions::Registration;
 use toolgate_tools::response;
 use toolgate_wire::{Document, Error, Reason};
 use url::{Position, Url};
@@ -32,7 +31,7 @@ async fn follow(files: &RunFiles<'_>, mut url: Url) -> Result<Document, Error> {
             Error::new(Reason::AddressBlocked, cause)
         };
         let origin = Origin::of(&url).ok_or_else(refused)?;
-        let is_registered = files.origins.registration(&origin) == Registration::Exact;
+        let is_registered = files.origins.has_exactly(&origin);
         let reach = if is_registered { Reach::Operator } else { Reach::CallerChosen };
         let request = Request::get(&url[..Position::AfterQuery]).body(Bytes::new()).map_err(unreadable)?;
         let sent = files.guarded.send(reach, request).await.map_err(|error| match error {

@@ -35,14 +35,25 @@ type Fitted = Result<Result<Form, Unseen>, Error>;
 pub(crate) struct Fitter<'a> {
     files: &'a RunFiles<'a>,
     room: Room<'a>,
-    bytes: usize,
     label: String,
     pub warnings: Warnings,
 }
 
 impl<'a> Fitter<'a> {
     pub fn new(files: &'a RunFiles<'a>, model: &'a Model, images: usize) -> Self {
-        Self { files, room: Room::new(model, images), bytes: 0, label: String::new(), warnings: Warnings::default() }
+        Self { files, room: Room::new(model, images), label: String::new(), warnings: Warnings::default() }
+    }
+
+    /// For files that a tool returns: it starts from the room that the prompt and earlier results have left.
+    pub fn after_prompt(files: &'a RunFiles<'a>, model: &'a Model) -> Self {
+        let mut fitter = Self::new(files, model, 0);
+        fitter.room.used = *files.used.lock();
+        fitter
+    }
+
+    /// Notes that the files fitted so far will be in the next prompt.
+    pub fn keep(&self) {
+        *self.files.used.lock() = self.room.used;
     }
 
     /// The model has spoken.
@@ -68,9 +79,9 @@ impl<'a> Fitter<'a> {
     /// Makes `document` hold its form. Small files can convert to large texts, so their sum is bounded here.
     pub fn place(&mut self, form: Form, document: &mut Document) -> Result<(), Error> {
         let (Form::File { base64: data, .. } | Form::Text(data)) = &form;
-        self.bytes += data.escaped().len();
+        self.room.used.bytes += data.escaped().len();
         let limit = self.files.limits.run_file_bytes;
-        if self.bytes > limit {
+        if self.room.used.bytes > limit {
             return Err(too_many_bytes(limit));
         }
         (document.media_type, document.source) = match form {

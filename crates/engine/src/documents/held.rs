@@ -15,6 +15,7 @@ use toolgate_wire::{Document, Error, Message, Reason, Source};
 use super::cache::Verdict;
 use super::content::{better_label, split_data_url};
 use super::fetch::{fetch, without_secrets};
+use super::room::Used;
 use super::{Content, Files, Key, named, too_many_bytes};
 
 const FETCHES_AT_ONCE: usize = 4;
@@ -24,6 +25,7 @@ pub(crate) struct RunFiles<'a> {
     pub limits: &'a Limits,
     pub(super) guarded: &'a Guarded,
     pub(super) origins: &'a Origins,
+    pub(super) used: Mutex<Used>,
     held: Mutex<Held>,
 }
 
@@ -54,7 +56,7 @@ impl Identity {
 
 impl<'a> RunFiles<'a> {
     pub fn new(shared: &'a Files, limits: &'a Limits, guarded: &'a Guarded, origins: &'a Origins) -> Self {
-        Self { shared, limits, guarded, origins, held: Mutex::default() }
+        Self { shared, limits, guarded, origins, used: Mutex::default(), held: Mutex::default() }
     }
 
     /// Fetches each URL that has not been fetched yet.

@@ -11,6 +11,13 @@ const WRITTEN: [&str; 4] = ["image/png", "image/jpeg", "image/webp", "image/gif"
 pub(super) struct Room<'a> {
     pub model: &'a Model,
     max_side: Option<u32>,
+    pub used: Used,
+}
+
+/// What the files so far take up.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Used {
+    pub bytes: usize,
     images: usize,
     documents: usize,
     pages: u32,
@@ -21,12 +28,12 @@ impl<'a> Room<'a> {
     pub fn new(model: &'a Model, images: usize) -> Self {
         let limits = &model.quirks.files;
         let lowered = limits.max_side_of_many_images.filter(|_| limits.many_images.is_some_and(|many| images > many));
-        Self { model, max_side: lowered.or(limits.max_image_side), images: 0, documents: 0, pages: 0 }
+        Self { model, max_side: lowered.or(limits.max_image_side), used: Used::default() }
     }
 
     pub fn next_turn(&mut self) {
         if self.model.quirks.files.counted_by_turn {
-            (self.images, self.documents) = (0, 0);
+            (self.used.images, self.used.documents) = (0, 0);
         }
     }
 
@@ -53,7 +60,7 @@ impl<'a> Room<'a> {
         if !self.reads_images() {
             return Some(format!("{} reads no images", self.model.id));
         }
-        self.past(self.images + 1, self.model.quirks.files.max_images, "images")
+        self.past(self.used.images + 1, self.model.quirks.files.max_images, "images")
     }
 
     /// Why the model does not take this file as it is.
@@ -64,18 +71,18 @@ impl<'a> Room<'a> {
         }
         if media_type.starts_with("image/") {
             let side = facts.dimensions.map_or(0, |(width, height)| width.max(height));
-            return (self.past(self.images + 1, limits.max_images, "images"))
+            return (self.past(self.used.images + 1, limits.max_images, "images"))
                 .or_else(|| self.past(content.size, limits.max_image_bytes, "bytes in an image"))
                 .or_else(|| self.past(side, self.max_side, "pixels on a side"));
         }
-        (self.past(self.documents + 1, limits.max_documents, "documents"))
+        (self.past(self.used.documents + 1, limits.max_documents, "documents"))
             .or_else(|| self.past(content.size, limits.max_document_bytes, "bytes in a document"))
-            .or_else(|| self.past(self.pages + facts.pages.unwrap_or(0), limits.max_pdf_pages, "PDF pages"))
+            .or_else(|| self.past(self.used.pages + facts.pages.unwrap_or(0), limits.max_pdf_pages, "PDF pages"))
     }
 
     pub fn take(&mut self, media_type: &str, facts: &Facts) {
-        *(if media_type.starts_with("image/") { &mut self.images } else { &mut self.documents }) += 1;
-        self.pages += facts.pages.unwrap_or(0);
+        *(if media_type.starts_with("image/") { &mut self.used.images } else { &mut self.used.documents }) += 1;
+        self.used.pages += facts.pages.unwrap_or(0);
     }
 
     fn past<T: PartialOrd + std::fmt::Display>(&self, amount: T, limit: Option<T>, unit: &str) -> Option<String> {

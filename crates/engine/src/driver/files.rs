@@ -45,10 +45,13 @@ impl Driver<'_> {
             match (fitted, &mut message.part) {
                 (Err(error), Part::Result(result)) if from_stored_tool && !ends_the_run(&error) => {
                     self.fail_late(result, error);
+                    self.record.messages[position - first_of_run].part = message.part.clone();
                 }
                 (fitted, _) => fitted?,
             }
         }
+        fitter.next_turn();
+        fitter.keep();
         self.record.warnings.extend(fitter.warnings);
         Ok(prompt)
     }
@@ -117,11 +120,13 @@ impl Driver<'_> {
             }
         }
         // The turn that follows makes the same forms again from memory, and gives their warnings.
-        let mut fitter = Fitter::new(files, &self.job.models[self.model], 0);
-        self.fit_documents(&mut fitter, &mut outcome.documents.clone(), true).await.map(|()| true)
+        let mut fitter = Fitter::after_prompt(files, &self.job.models[self.model]);
+        self.fit_documents(&mut fitter, &mut outcome.documents.clone(), true).await?;
+        fitter.keep();
+        Ok(true)
     }
 
-    /// For a tool's file that was admitted, but is one too many for the model, or is no use to a fallback.
+    /// For a tool's file that was admitted, but is no use to a fallback. The reply must show what that model was told.
     fn fail_late(&mut self, result: &mut ToolResult, error: Error) {
         self.record.warnings.add(WarningReason::FileContentOmitted, error.message.clone());
         let failure = Failure::from(error);

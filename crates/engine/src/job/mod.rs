@@ -56,6 +56,14 @@ pub(crate) enum Work {
 }
 
 impl Job {
+    /// Files the run under its tags and its customer.
+    pub fn note_options(options: &RunOptions, run: &mut Run) -> Result<(), Error> {
+        check_options(options)?;
+        run.tags.clone_from(&options.tags);
+        run.customer_id.clone_from(&options.customer_id);
+        Ok(())
+    }
+
     /// Fills in the record as it goes, so that a refused run still shows what was asked.
     pub fn prepare(
         services: &Services,
@@ -65,11 +73,10 @@ impl Job {
         run: &mut Run,
     ) -> Result<(Self, Work), Error> {
         let (key, limits) = (&context.caller.key, &services.limits);
-        check_options(&options)?;
+        Self::note_options(&options, run)?;
+        key.check_task(&task)?;
         run.warnings.extend(std::mem::take(&mut options.warnings));
         run.thread = std::mem::take(&mut options.thread);
-        run.tags = options.tags.clone();
-        run.customer_id = options.customer_id.clone();
         options.environment = context.definitions.environment_for(key, options.environment.take())?;
         run.environment.clone_from(&options.environment);
 

@@ -10,7 +10,6 @@ fn stated_encodings_and_line_endings_read_alike() {
         ("text/plain; charset=utf-8", utf16(u16::to_le_bytes)),
         ("", utf16(u16::to_be_bytes)),
         ("text/plain; Charset=\"Windows-1252\"", b"caf\xE9\r\n\x80".to_vec()),
-        ("text/plain; charset=iso-8859-1", "café\n€".into()),
     ];
     for (label, bytes) in files {
         assert_eq!(text(label, bytes), "café\n€", "{label}");
@@ -21,7 +20,6 @@ fn stated_encodings_and_line_endings_read_alike() {
 #[test]
 fn unknown_encodings_are_refused() {
     assert_fails(extract("a.txt", b"caf\xE9"), "not valid UTF-8");
-    assert_fails(extract("a.txt", b"a\0b\0"), "UTF-16");
     assert_fails(extract("text/plain; charset=runic", b"a"), "runic");
 }
 

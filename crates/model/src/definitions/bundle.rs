@@ -24,14 +24,21 @@ pub struct Bundle {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, deny_unknown_fields, expecting = "expected an origin, or `origin` with `expiresAt` (RFC 3339)")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "expected an origin, or `origin` with `expiresAt` (RFC 3339) or `environments`"
+)]
 pub enum BundledOrigin {
-    Lasting(String),
+    Plain(String),
     #[serde(rename_all = "camelCase")]
-    Expiring {
+    Limited {
         origin: String,
-        #[schemars(with = "String")]
-        expires_at: Timestamp,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "Option<String>")]
+        expires_at: Option<Timestamp>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        environments: Option<BTreeSet<String>>,
     },
 }
 
@@ -59,7 +66,7 @@ pub struct BundledFlow {
 pub enum PinnedVersion {
     /// The flow as the document has it.
     Latest,
-    /// One of the document's `earlierVersions`, or else the gateway's own version of that number.
+    /// One of the document's `earlierVersions`, or else the version of that number that the gateway had already.
     #[serde(untagged)]
     Number(u32),
 }
@@ -78,9 +85,9 @@ impl From<&Definitions> for Bundle {
 impl From<&RegisteredOrigin> for BundledOrigin {
     fn from(entry: &RegisteredOrigin) -> Self {
         let origin = entry.pattern.to_string();
-        match entry.expires_at {
-            Some(expires_at) => Self::Expiring { origin, expires_at },
-            None => Self::Lasting(origin),
+        match (entry.expires_at, Some(entry.environments.clone()).filter(|names| !names.is_empty())) {
+            (None, None) => Self::Plain(origin),
+            (expires_at, environments) => Self::Limited { origin, expires_at, environments },
         }
     }
 }

@@ -43,8 +43,11 @@ impl Definitions {
         let mut listed = Origins::default();
         for entry in entries {
             match entry {
-                BundledOrigin::Lasting(origin) => listed.add(origin, None)?,
-                BundledOrigin::Expiring { origin, expires_at } => listed.add(origin, Some(*expires_at))?,
+                BundledOrigin::Plain(origin) => listed.add(origin, None)?,
+                BundledOrigin::Limited { origin, expires_at, environments } => {
+                    listed.add(origin, *expires_at)?;
+                    listed.set_environments(origin, environments.clone())?;
+                }
             }
         }
         let updated = self.origins.live().filter_map(|known| {
@@ -95,15 +98,19 @@ impl Definitions {
 
         flow.pins.retain(|environment, _| !prune || bundled.pins.contains_key(environment));
         for (environment, pin) in &bundled.pins {
-            let version = match pin {
+            let version = match *pin {
                 PinnedVersion::Latest => latest,
-                PinnedVersion::Number(number) => *numbers.get(number).unwrap_or(number),
+                PinnedVersion::Number(number) if numbers.contains_key(&number) => numbers[&number],
+                // A version that this merge has just added has its number by chance, and may not be the one meant.
+                PinnedVersion::Number(number) if (1..=known).contains(&(number as usize)) => number,
+                PinnedVersion::Number(number) => {
+                    let problem = format!(
+                        "neither `earlierVersions` nor the gateway has a version {number}. Write `latest` for the flow \
+                         as it is here, or add that version, as `toolgate export` does"
+                    );
+                    return Err(Error::invalid(format!("pins.{environment}"), problem));
+                }
             };
-            flow.version(version).map_err(|_| {
-                let problem =
-                    format!("neither `earlierVersions` nor the gateway has a version {version}. Try `latest`");
-                Error::invalid(format!("pins.{environment}"), problem)
-            })?;
             flow.pin(environment, version);
         }
         self.flows.insert(bundled.name.clone(), Arc::new(flow));

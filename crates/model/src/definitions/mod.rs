@@ -16,6 +16,7 @@ mod target;
 mod template;
 mod tool;
 mod tool_url;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -215,6 +216,10 @@ impl Definitions {
                 environment(overridden, &|| format!("`environmentOverrides` of the tool `{name}`"))?;
             }
         }
+        for entry in self.origins.live() {
+            let user = || format!("the callback origin `{}`", entry.pattern);
+            entry.environments.iter().try_for_each(|name| environment(name, &user))?;
+        }
         for (name, flow) in &self.flows {
             for pinned_in in flow.pins.keys() {
                 environment(pinned_in, &|| format!("a pin of the flow `{name}`"))?;
@@ -233,6 +238,9 @@ impl Definitions {
                         user,
                     );
                 }
+            }
+            if !flow.versions.is_empty() {
+                self.check_tools_are_kept(before, name, flow)?;
             }
         }
         Ok(())

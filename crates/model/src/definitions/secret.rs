@@ -45,3 +45,13 @@ impl<'de> Deserialize<'de> for Secret {
         Ok(value.map_or_else(Self::default, |value| Self::new(value.trim())))
     }
 }
+
+/// False for the ordinary headers and query keys that people store beside their credentials. Their values, such as a
+/// version's date, turn up in real data, which masking would damage.
+pub(super) fn may_be_credential(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace('_', "-");
+    let is_ordinary = matches!(&*name, "accept" | "cache-control" | "prefer" | "user-agent" | "version")
+        || ["accept-", "content-"].iter().any(|start| name.starts_with(start))
+        || ["-version", "-beta"].iter().any(|end| name.ends_with(end));
+    !is_ordinary
+}

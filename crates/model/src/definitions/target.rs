@@ -12,7 +12,8 @@ pub struct Target<'a> {
     pub source: OriginSource,
     /// The call goes to the caller's own origin, so the caller's token goes with it.
     pub gets_token: bool,
-    pub gets_secrets: bool,
+    pub gets_headers: bool,
+    pub gets_secret_query: bool,
     /// The URL names the user's own app, and the caller did not say which copy of it is theirs.
     pub lacks_callback: bool,
     pub url: ToolUrl<'a>,
@@ -28,7 +29,10 @@ pub enum TargetError {
          The caller must send the header X-Shuttle-Callback-Url."
     )]
     OriginMissing,
-    #[error("The callback origin {0} is not registered. An admin can add it under Settings > Callback origins.")]
+    #[error(
+        "The callback origin {0} is not registered for this run's environment. \
+         An admin can add it under Settings > Callback origins."
+    )]
     OriginNotAllowed(Origin),
     #[error("The tool's `webUrl` cannot be used: {0}.")]
     BadUrl(String),
@@ -62,7 +66,7 @@ impl<'a> Target<'a> {
         let bound_url = replaced.and_then(|replaced| replaced.web_url.as_deref());
         let url =
             ToolUrl::parse(bound_url.or(tool.web_url.as_deref()).unwrap_or_default()).map_err(TargetError::BadUrl)?;
-        let is_own_app = |origin| bound_url.is_none() && registered.registration(origin) == Registration::Exact;
+        let is_own_app = |origin| bound_url.is_none() && registered.has_exactly(origin);
 
         let (origin, source) = match (&url.origin, callback) {
             (Some(written), _) if bound_url.is_some() => (written, OriginSource::EnvironmentBinding),
@@ -70,21 +74,34 @@ impl<'a> Target<'a> {
                 (written, OriginSource::ToolDefinition)
             }
             (_, None) => return Err(TargetError::OriginMissing),
-            (_, Some(callback)) if registered.registration(callback) == Registration::None => {
+            (_, Some(callback)) if registered.registration(callback, environment) == Registration::None => {
                 return Err(TargetError::OriginNotAllowed(callback.clone()));
             }
             (_, Some(callback)) => (callback, OriginSource::CallerSupplied),
         };
-        let is_trusted =
-            || registered.registration(origin) == Registration::Exact && (origin.is_https() || origin.is_loopback());
+        // A secret that was stored beside an absolute URL goes to no origin that a caller chooses.
+        let gets = |is_overridden: bool| {
+            let (needed, stored_beside) = match is_overridden {
+                true => (Registration::ExactForEnvironment, None),
+                false => (Registration::Exact, tool.web_url.as_deref().filter(|_| bound_url.is_some())),
+            };
+            let is_trusted = || {
+                (origin.is_https() || origin.is_loopback()) && registered.registration(origin, environment) >= needed
+            };
+            let written = url.origin.clone().or_else(|| ToolUrl::parse(stored_beside?).ok()?.origin);
+            written.map_or_else(is_trusted, |written| written == *origin)
+        };
+        let headers = replaced.and_then(|replaced| replaced.headers.as_ref());
+        let secret_query = replaced.and_then(|replaced| replaced.secret_query.as_ref());
         Ok(Self {
             gets_token: callback == Some(origin),
-            gets_secrets: url.origin.as_ref() == Some(origin) || is_trusted(),
+            gets_headers: gets(headers.is_some()),
+            gets_secret_query: gets(secret_query.is_some()),
             lacks_callback: callback.is_none() && is_own_app(origin),
             origin: origin.clone(),
             source,
-            headers: replaced.and_then(|replaced| replaced.headers.as_ref()).unwrap_or(&tool.headers),
-            secret_query: replaced.and_then(|replaced| replaced.secret_query.as_ref()).unwrap_or(&tool.secret_query),
+            headers: headers.unwrap_or(&tool.headers),
+            secret_query: secret_query.unwrap_or(&tool.secret_query),
             url,
         })
     }
@@ -96,7 +113,8 @@ impl<'a> Target<'a> {
 
     /// The names of the stored secrets that this origin does not get.
     pub fn withheld(&self) -> Vec<String> {
-        self.headers.keys().chain(self.secret_query.keys()).filter(|_| !self.gets_secrets).cloned().collect()
+        let headers = self.headers.keys().filter(|_| !self.gets_headers);
+        headers.chain(self.secret_query.keys().filter(|_| !self.gets_secret_query)).cloned().collect()
     }
 }
 
@@ -128,7 +146,7 @@ mod tests {
         };
         let callback = callback.map(|origin| Origin::parse(origin).unwrap());
         Target::resolve(&tool, Some("production"), callback.as_ref(), &registered)
-            .map(|target| (target.origin.to_string(), target.source, target.gets_token, target.gets_secrets))
+            .map(|target| (target.origin.to_string(), target.source, target.gets_token, target.gets_headers))
             .map_err(|error| error.code_and_reason().1.into())
     }
 
@@ -148,6 +166,9 @@ mod tests {
             (VENDOR, None, Some(STRANGER), to(VENDOR, OriginSource::ToolDefinition, false, true)),
             (TUNNEL, None, Some(APP), to(TUNNEL, OriginSource::ToolDefinition, false, true)),
             (APP, None, Some(TUNNEL), to(TUNNEL, CallerSupplied, true, false)),
+            (VENDOR, Some(""), Some(APP), to(APP, CallerSupplied, true, false)),
+            (PLAIN, None, Some(APP), to(APP, CallerSupplied, true, false)),
+            (APP, None, Some(APP), to(APP, CallerSupplied, true, true)),
             (APP, None, Some(STRANGER), Err("callback_origin_not_allowed")),
             (APP, None, None, to(APP, OriginSource::ToolDefinition, false, true)),
         ] {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use toolgate_wire::json::{Json, null_as_default};
 use toolgate_wire::{Error, Tool};
 
+use super::secret::may_be_credential;
 use super::{Imported, Secret, Selector, Serialization, Template, ToolUrl, check_name, check_schema};
 use crate::validator::Validator;
 
@@ -188,14 +189,16 @@ impl ToolDefinition {
         })
     }
 
+    /// The values to mask if an endpoint echoes them.
     pub fn secret_values(&self) -> impl Iterator<Item = &str> {
         let overridden =
             self.environment_overrides.values().flat_map(|other| other.headers.iter().chain(&other.secret_query));
         [&self.headers, &self.secret_query]
             .into_iter()
             .chain(overridden)
-            .flat_map(SecretMap::values)
-            .filter_map(Secret::expose)
+            .flatten()
+            .filter(|(name, _)| may_be_credential(name))
+            .filter_map(|(_, secret)| secret.expose())
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {

@@ -18,6 +18,6 @@ pub struct ModelList {
 }
 
 pub async fn list(State(app): State<Shared>, AnyKey(key): AnyKey) -> ApiResult<ModelList> {
-    let allowed = app.engine.catalog.models().filter(|model| key.check_model(&[&model.id, &model.name]).is_ok());
+    let allowed = app.engine.catalog.models().filter(|model| key.check_named_model(&[&model.id, &model.name]).is_ok());
     Ok(Json(ModelList { object: "list", data: allowed.map(|model| model.entry()).collect(), has_more: false }))
 }

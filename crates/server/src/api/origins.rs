@@ -1,12 +1,13 @@
 //! The registered callback origins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use toolgate_egress::OriginPattern;
 use toolgate_model::definitions::Origins;
 use toolgate_wire::Error;
 
@@ -20,6 +21,9 @@ pub struct OriginList {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(with = "BTreeMap<String, String>")]
     expires_at: BTreeMap<String, Timestamp>,
+    /// For the entries that serve only some environments. A `PUT` keeps these too.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    environments: BTreeMap<String, Option<BTreeSet<String>>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -29,6 +33,13 @@ pub struct NewOrigin {
     /// RFC 3339.
     #[schemars(with = "Option<String>")]
     expires_at: Option<Timestamp>,
+    /// The only environments whose runs it serves, or `null` for all. Without the field, an entry keeps what it has.
+    #[serde(default, deserialize_with = "present")]
+    environments: Option<Option<BTreeSet<String>>>,
+}
+
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(input: D) -> Result<Option<T>, D::Error> {
+    T::deserialize(input).map(Some)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,6 +56,11 @@ impl From<&Origins> for OriginList {
                 .live()
                 .filter_map(|entry| Some((entry.pattern.to_string(), entry.expires_at?)))
                 .collect(),
+            environments: origins
+                .live()
+                .filter(|entry| !entry.environments.is_empty())
+                .map(|entry| (entry.pattern.to_string(), Some(entry.environments.clone())))
+                .collect(),
         }
     }
 }
@@ -57,13 +73,22 @@ pub async fn replace(State(app): State<Shared>, _: Admin, Body(list): Body<Origi
     edit(&app, move |origins| {
         origins.replace(&list.origins)?;
         let mut listed = list.expires_at.iter().filter(|(origin, _)| list.origins.contains(origin));
-        listed.try_for_each(|(origin, expiry)| origins.add(origin, Some(*expiry)))
+        listed.try_for_each(|(origin, expiry)| origins.add(origin, Some(*expiry)))?;
+        // Reading the list, taking an origin out of `origins` and saving it leaves that origin in here.
+        let is_listed =
+            |origin: &str| list.origins.iter().any(|it| it.parse::<OriginPattern>().ok() == origin.parse().ok());
+        let mut listed = list.environments.into_iter().filter(|(origin, _)| is_listed(origin));
+        listed.try_for_each(|(origin, environments)| origins.set_environments(&origin, environments))
     })
     .await
 }
 
 pub async fn add(State(app): State<Shared>, _: Admin, Body(new): Body<NewOrigin>) -> ApiResult<OriginList> {
-    edit(&app, move |origins| origins.add(&new.origin, new.expires_at)).await
+    edit(&app, move |origins| {
+        origins.add(&new.origin, new.expires_at)?;
+        new.environments.map_or(Ok(()), |environments| origins.set_environments(&new.origin, environments))
+    })
+    .await
 }
 
 pub async fn remove(State(app): State<Shared>, _: Admin, Query(which): Query<WhichOrigin>) -> ApiResult<OriginList> {

@@ -49,7 +49,7 @@ fn find(app: &App, key: &Key, name: &str) -> Result<Value, Error> {
 
 fn entries(app: &App, key: &Key) -> Vec<Value> {
     let (catalog, definitions) = (&app.engine.catalog, app.store.definitions());
-    let allows = |name: &str, model: &Model| key.check_model(&[name, &model.id, &model.name]).is_ok();
+    let allows = |name: &str, model: &Model| key.check_named_model(&[name, &model.id, &model.name]).is_ok();
     let models = catalog.models().filter(|model| allows(&model.id, model)).map(|model| entry(&model.id, Some(model)));
     let aliases = catalog.aliases().filter(|(name, models)| models.iter().all(|model| allows(name, model)));
     let aliases = aliases.filter_map(|(name, models)| Some(entry(name, Some(models.first()?))));

@@ -60,7 +60,7 @@ fn for_tools() -> [Tool; 4] {
              given as null keeps its stored value.",
             |call, tool: ToolDefinition| tools::put(State(call.app), Admin, Path(tool.name.clone()), Body(tool)),
         ),
-        Tool::new("delete_tool", "Delete a stored tool, unless a pinned flow uses it.", |call, Named { name }| {
+        Tool::new("delete_tool", "Delete a stored tool, unless a flow uses it.", |call, Named { name }| {
             tools::delete(State(call.app), Admin, Path(name))
         }),
     ]

@@ -2,7 +2,7 @@
 
 use http::HeaderMap;
 use toolgate_egress::Origin;
-use toolgate_model::{Caller, RunOptions, Trace, Variables};
+use toolgate_model::{Caller, RunOptions, Trace, Variables, plain, same_value};
 use toolgate_store::Store;
 use toolgate_wire::{Error, Reason, json};
 
@@ -30,24 +30,42 @@ pub fn describe(mut caller: Caller, headers: &HeaderMap) -> Result<Caller, Error
     Ok(caller)
 }
 
-/// Adds what the headers say about a run to what its body said.
+/// Adds what the headers say about a run to what its body said. A trusted proxy may have set the headers, so a body
+/// that contradicts one is refused.
 pub fn complete(options: &mut RunOptions, headers: &HeaderMap, max_nesting: usize) -> Result<(), Error> {
     if let Ok(Some(origin)) = origin(headers, DEBUG_URL) {
         options.tags.push(format!("DebugUrl:{origin}"));
     }
-    for (name, field) in
-        [("x-shuttle-customer-id", &mut options.customer_id), ("x-shuttle-environment", &mut options.environment)]
-    {
-        if field.is_none() {
-            *field = single(headers, name)?.map(str::to_owned);
+    for (header, field, value) in [
+        ("x-shuttle-customer-id", "customerId", &mut options.customer_id),
+        ("x-shuttle-environment", "environment", &mut options.environment),
+    ] {
+        if let Some(sent) = single(headers, header)?
+            && value.get_or_insert_with(|| sent.to_owned()) != sent
+        {
+            return Err(contradiction(field, header));
         }
     }
     if let Some(text) = single(headers, VARIABLES)? {
         let variables: Variables = json::parse_request(text.to_owned().into(), max_nesting)
             .map_err(|_| invalid(VARIABLES, r#"is not a JSON object, such as {"shop": "north"}"#))?;
-        variables.into_iter().for_each(|(name, value)| _ = options.variables.entry(name).or_insert(value));
+        for (name, sent) in variables {
+            if options
+                .variables
+                .get(&name)
+                .is_some_and(|in_body| plain(in_body).is_some() && !same_value(in_body, &sent))
+            {
+                return Err(contradiction(&name, VARIABLES));
+            }
+            options.variables.insert(name, sent);
+        }
     }
     Ok(())
+}
+
+fn contradiction(field: &str, header: &str) -> Error {
+    let header = capitalised(header);
+    Error::invalid(field, format!("the body gives it another value than the header {header}. Leave it out of the body"))
 }
 
 pub fn stored_tools(headers: &HeaderMap) -> Result<Vec<String>, Error> {
@@ -82,6 +100,9 @@ pub fn single<'a>(headers: &'a HeaderMap, name: &'static str) -> Result<Option<&
 }
 
 pub fn invalid(name: &str, problem: impl std::fmt::Display) -> Error {
-    let capitalised: Vec<_> = name.split('-').map(|word| word[..1].to_uppercase() + &word[1..]).collect();
-    Error::new(Reason::InvalidHeader, format!("The header {} {problem}.", capitalised.join("-")))
+    Error::new(Reason::InvalidHeader, format!("The header {} {problem}.", capitalised(name)))
+}
+
+fn capitalised(header: &str) -> String {
+    header.split('-').map(|word| word[..1].to_uppercase() + &word[1..]).collect::<Vec<_>>().join("-")
 }

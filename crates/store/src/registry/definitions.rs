@@ -21,6 +21,10 @@ struct StoredTool {
     secrets: BTreeMap<String, String>,
 }
 
+/// Its pattern, its expiry and its environments.
+#[derive(Serialize, Deserialize)]
+struct StoredOrigin(String, Option<Timestamp>, #[serde(default)] BTreeSet<String>);
+
 impl Store {
     pub fn definitions(&self) -> Arc<Definitions> {
         self.shared().registry.snapshot().definitions.clone()
@@ -82,7 +86,9 @@ fn difference(before: &Definitions, after: &Definitions, cipher: &Cipher) -> Res
         documents.push(RegistryRow::new(Kind::Environments, "", Some(&after.environments))?);
     }
     if before.origins != after.origins {
-        let entries: Vec<_> = after.origins.live().map(|entry| (entry.pattern.to_string(), entry.expires_at)).collect();
+        let store =
+            |it: &RegisteredOrigin| StoredOrigin(it.pattern.to_string(), it.expires_at, it.environments.clone());
+        let entries: Vec<_> = after.origins.live().map(store).collect();
         documents.push(RegistryRow::new(Kind::Origins, "", Some(&entries))?);
     }
     Ok(documents)
@@ -141,9 +147,9 @@ fn set_version(flow: &mut Flow, version: usize, body: Option<&[u8]>) -> Result<(
     Ok(())
 }
 
-fn parse_origins(entries: Vec<(String, Option<Timestamp>)>) -> Result<Origins, Error> {
-    let entry = |(pattern, expires_at): (String, _)| {
-        Ok(RegisteredOrigin { pattern: pattern.parse().map_err(damaged)?, expires_at })
+fn parse_origins(entries: Vec<StoredOrigin>) -> Result<Origins, Error> {
+    let entry = |StoredOrigin(pattern, expires_at, environments)| {
+        Ok(RegisteredOrigin { pattern: pattern.parse().map_err(damaged)?, expires_at, environments })
     };
     entries.into_iter().map(entry).collect()
 }

@@ -10,6 +10,8 @@ pub enum FailureReason {
     InvalidArguments,
     /// There is no such tool.
     ToolUnknown,
+    /// An argument differs from the value that the caller or the tool fixes for it. The call was not placed.
+    ArgumentConflict,
     /// A placeholder has no value. The call was not placed.
     PlaceholderMissing,
     /// The turn has too many calls, or the run too many child runs. The call was not placed.

@@ -62,6 +62,7 @@ async fn a_bad_file_names_its_fault_and_changes_nothing() {
         ("tools: [search]", "tools: [serch]", &["line 5:", "`serch`", "`sort`"]),
         ("builtin/probe", "nonesuch", &["line 8:", "the flow `sort`", "templates[0].model"]),
         ("{qa: latest}", "{qa: 7}", &["line 13:", "pins.qa"]),
+        ("{qa: latest}", "{qa: 1}", &["line 13:", "pins.qa", "`latest`"]),
         ("{qa: latest}", "{uat: latest}", &["`uat`"]),
         ("\ntools:", "\ntools:\n  - {name: search, webUrl: /a}", &["line 16:", "defined twice"]),
         ("https://app.shop.test/", "*", &["line 3:", "cannot be registered"]),

@@ -6,6 +6,19 @@ use super::{ORIGINS, assert_shows, between, html, submit};
 use crate::support::gateway;
 
 #[tokio::test]
+async fn an_origin_is_limited_to_the_ticked_environments() {
+    let gateway = gateway().start().await;
+    let stored = async || gateway.get("/api/v1/settings/callback-origins").await.ok()["environments"].clone();
+    submit(&gateway, ORIGINS, &[("origins", "app.shop.test")]).await;
+    submit(&gateway, ORIGINS, &[("origin", "app.shop.test"), ("environment.staging", "on")]).await;
+    submit(&gateway, ORIGINS, &[("origins", "app.shop.test\nother.shop.test")]).await;
+    assert_eq!(stored().await, json!({"app.shop.test": ["staging"]}));
+    assert_shows(&html(&gateway, ORIGINS).await, &[r#"name="environment.staging" checked"#]);
+    submit(&gateway, ORIGINS, &[("origin", "app.shop.test")]).await;
+    assert!(stored().await.is_null());
+}
+
+#[tokio::test]
 async fn origins_are_checked_line_by_line() {
     let gateway = gateway().start().await;
     let stored = async || gateway.get("/api/v1/settings/callback-origins").await.ok()["origins"].clone();

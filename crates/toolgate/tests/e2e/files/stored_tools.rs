@@ -37,9 +37,11 @@ impl Scene {
 #[tokio::test]
 async fn text_stays_text_and_a_file_becomes_a_document() {
     let scene = Scene::with_secret("an-unechoed-secret").await;
-    let texts: [(&str, &[u8], &str); 5] = [
+    let texts: [(&str, &[u8], &str); 7] = [
         ("application/json", b"\xEF\xBB\xBF{\"a\":\r\n1}", "{\"a\":\r\n1}"),
         ("text/plain; charset=ISO-8859-1", b"caf\xE9", "café"),
+        ("text/plain; charset=ISO-8859-1", b"\xC3\xA9", "Ã©"),
+        ("text/plain; charset=utf-8", b"a\0b", "a\0b"),
         ("application/octet-stream", b"\xFF\xFEo\0k\0", "ok"),
         ("text/html", b"<b>sent</b>", "<b>sent</b>"),
         ("text/csv", b"", ""),

@@ -1,6 +1,6 @@
 //! A bad definition is refused when it is saved, and changes nothing.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Shop;
 use crate::support::*;
@@ -53,13 +53,28 @@ async fn a_bad_flow_is_refused_with_its_field_named() {
 }
 
 #[tokio::test]
-async fn a_tool_that_a_pinned_flow_uses_cannot_be_deleted() {
+async fn a_tool_that_a_run_or_a_rollback_needs_cannot_be_deleted() {
     let shop = Shop::open().await;
-    shop.gateway.post("/api/v1/flows/main/versions/1/environments", json!({"environment": "production"})).await.ok();
-    shop.gateway.delete("/api/v1/tools/search").await.expect_status(409);
-    shop.gateway.delete("/api/v1/flows/main/environments/production").await.ok();
+    let refused = async |why: &str| {
+        let error = shop.gateway.delete("/api/v1/tools/search").await.expect_status(409);
+        assert!(error["message"].as_str().unwrap().contains(why), "{error}");
+    };
+    let pin = async |version: Value| {
+        let path = format!("/api/v1/flows/main/versions/{version}/environments");
+        shop.gateway.post(&path, json!({"environment": "production"})).await.ok();
+    };
+    refused("newest").await;
+    pin(json!(1)).await;
+    let without_it = shop.flow("main", json!({"tools": []})).await;
+    refused("version 1").await;
+    pin(without_it).await;
+    refused("rollback").await;
+
+    pin(shop.flow("main", json!({"tools": [], "template": "Guess."})).await).await;
     shop.gateway.delete("/api/v1/tools/search").await.ok();
-    assert_eq!(shop.run(json!({})).await.expect_status(422)["reason"], "tool_unknown");
+    let roll_back = || shop.gateway.post("/api/v1/flows/main/rollback", json!({"environment": "production"}));
+    roll_back().await.ok();
+    assert_eq!(roll_back().await.expect_status(422)["reason"], "tool_unknown");
 }
 
 #[tokio::test]
@@ -76,12 +91,29 @@ async fn the_headers_for_tools_and_values_hold_on_the_native_routes() {
     let shop = Shop::open().await;
     shop.tool(json!({"webUrl": "/search?a=[[a]]&b=[[b]]"})).await;
     shop.flow("main", json!({"tools": [], "model": "builtin/probe"})).await;
-    let generate = json!({"model": "builtin/probe", "messages": [user("Hi")], "variables": {"a": "body"}});
+    let generate = json!({"model": "builtin/probe", "messages": [user("Hi")], "variables": {"a": "body", "b": "2"}});
     for (path, body) in
-        [("/api/v1/generate", generate), ("/api/v1/flows/main/runs", json!({"parameters": {"a": "body"}}))]
+        [("/api/v1/generate", generate), ("/api/v1/flows/main/runs", json!({"parameters": {"a": "body", "b": null}}))]
     {
         let request = shop.as_app(shop.gateway.post(path, body)).header("x-shuttle-tools", "search");
-        let run = request.header("x-shuttle-variables", r#"{"a": 1, "b": 2}"#).await.ok();
+        let run = request.header("x-shuttle-variables", r#"{"b": 2}"#).await.ok();
         assert!(run["toolCalls"][0]["targetUrl"].as_str().unwrap().ends_with("?a=body&b=2&q=probe"), "{run}");
     }
+}
+
+#[tokio::test]
+async fn a_body_cannot_override_a_header_that_a_proxy_set() {
+    let shop = Shop::open().await;
+    for (header, value, body) in [
+        ("x-shuttle-customer-id", "alice", json!({"customerId": ""})),
+        ("x-shuttle-customer-id", "alice", json!({"customerId": "bob"})),
+        ("x-shuttle-environment", "staging", json!({"environment": "production"})),
+        ("x-shuttle-variables", r#"{"tenant": "alice"}"#, json!({"parameters": {"tenant": "bob"}})),
+        ("x-shuttle-variables", r#"{"tenant": null}"#, json!({"parameters": {"tenant": "bob"}})),
+    ] {
+        let error = shop.run(body).header(header, value).await.expect_status(422);
+        assert!(error["message"].as_str().unwrap().to_lowercase().contains(header), "{error}");
+    }
+    assert_eq!(shop.model.count(), 0);
+    shop.run(json!({"customerId": "alice"})).header("x-shuttle-customer-id", "alice").await.ok();
 }

@@ -7,6 +7,7 @@ mod flows;
 mod limits;
 mod many_tools;
 mod secrets;
+mod trust;
 mod urls;
 mod who_answers;
 

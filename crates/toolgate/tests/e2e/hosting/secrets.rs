@@ -73,3 +73,23 @@ async fn null_keeps_a_secret_only_for_the_hosts_that_it_was_given_for() {
     shop.run(json!({})).await.ok();
     assert_eq!(shop.app.last().header("x-api-key"), Some("canary-header"));
 }
+
+#[tokio::test]
+async fn a_token_that_overlaps_an_echoed_secret_uncovers_none_of_it() {
+    let shop = Shop::open().await;
+    shop.tool(json!({"headers": {"X-Api-Key": "sk-live-abcdef123456"}})).await;
+    shop.app.on("/search", Answer::text("the-request-carried-the-key:sk-live-abcdef123456"));
+    let run = shop.run(json!({})).header("x-shuttle-callback-token", "the-request-carried-the-key:sk-").await.ok();
+    assert_eq!(run["toolCalls"][0]["result"], "[redacted]");
+}
+
+#[tokio::test]
+async fn an_ordinary_header_is_not_masked_in_a_tools_data() {
+    let shop = Shop::open().await;
+    let headers = json!({"Notion-Version": "2022-06-28", "accept": "application/json", "Content-Language": "en-GB-oxendict",
+                         "User-Agent": "shop-assistant", "Authorization": "Bearer canary-header"});
+    shop.tool(json!({"headers": headers, "secretQuery": {"api-version": "2024-10-21"}})).await;
+    let data = "2022-06-28 2024-10-21 application/json en-GB-oxendict shop-assistant";
+    shop.app.on("/search", Answer::text(format!("{data} canary-header")));
+    assert_eq!(shop.run(json!({})).await.ok()["toolCalls"][0]["result"], format!("{data} [redacted]"));
+}

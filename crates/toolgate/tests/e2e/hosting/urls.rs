@@ -43,12 +43,7 @@ async fn the_model_cannot_supply_replace_or_shadow_the_callers_value() {
     let shop = Shop::open().await;
     let attack =
         json!({"q": "x", "tenant_id": "evil", "org": "evil", "ORG": "evil", "org[]": "evil", "TenantId": "evil"});
-    for (method, declared) in [
-        ("GET", &["q"][..]),
-        ("GET", &["q", "tenant_id", "org"]),
-        ("POST", &["q"]),
-        ("POST", &["q", "tenant_id", "org"]),
-    ] {
+    for (method, declared) in [("GET", &["q"]), ("POST", &["q"])] {
         shop.tool(json!({"webUrl": "/search?org=[[tenant_id]]", "method": method, "parameters": schema(declared)}))
             .await;
         let run = shop.call(&attack, json!({"parameters": {"tenant_id": "north"}})).await;
@@ -59,6 +54,29 @@ async fn the_model_cannot_supply_replace_or_shadow_the_callers_value() {
     }
     shop.tool(json!({"webUrl": "/search?org=[[tenant_id]]"})).await;
     assert_eq!(failure_of(&shop.call(&attack, json!({})).await), "placeholder_missing");
+}
+
+#[tokio::test]
+async fn a_declared_argument_is_never_replaced() {
+    let shop = Shop::open().await;
+    for (method, url, name, callers) in [
+        ("POST", "/orders/[[order_id]]/refund", "order_id", "o-A"),
+        ("POST", "/orders/[[order_id]]/refund", "orderId", "o-A"),
+        ("POST", "/refund?order=[[order_id]]", "order", "o-A"),
+        ("GET", "/orders?limit=10", "limit", "10"),
+    ] {
+        shop.tool(json!({"webUrl": url, "method": method, "parameters": schema(&[name])})).await;
+        let (before, body) = (shop.app.count(), json!({"parameters": {"order_id": "o-A"}}));
+        let run = shop.call(json!({name: "o-B"}), body.clone()).await;
+        assert_eq!((failure_of(&run), &run["status"]), (&json!("argument_conflict"), &json!("Degraded")), "{url}");
+        assert_eq!((&run["toolCalls"][0]["targetUrl"], shop.app.count()), (&Value::Null, before));
+
+        for agreeing in [json!({name: callers}), json!({name: null}), json!({})] {
+            let run = shop.call(agreeing, body.clone()).await;
+            assert!(run["toolCalls"][0]["targetUrl"].as_str().unwrap().contains(callers), "{run}");
+            assert!(!warns(&run, "argument_ignored"));
+        }
+    }
 }
 
 #[tokio::test]

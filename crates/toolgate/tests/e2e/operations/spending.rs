@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde_json::json;
-use toolgate_testkit::{Gateway, Reply, Response};
+use serde_json::{Value, json};
+use toolgate_testkit::{FakeProvider, Gateway, Host, Reply, Response};
 
 use super::site::*;
+use crate::support::{gateway, list, newest_run_once, record_of};
 
 const BRIEFLY: Duration = Duration::from_millis(30);
 
@@ -121,4 +122,47 @@ async fn a_crowd_on_two_nodes() {
     let Some(site) = Site::postgres().await else { return };
     let (first, second) = tokio::join!(site.node().start(), site.node().start());
     a_crowd_is_held_to_the_limits(&site, [&first, &second]).await;
+}
+
+#[tokio::test]
+async fn ordinary_parallel_requests_fit_a_modest_budget() {
+    const PNG: &str =
+        "iVBORw0KGgoAAAANSUhEUgAAAAIAAAACCAIAAAD91JpzAAAAEElEQVR4nGNQSDgARAwQCgAgjgUB59mTewAAAABJRU5ErkJggg==";
+    let provider = FakeProvider::start(Host::Anthropic).await;
+    let node = gateway().provider(&provider).toml("[limits]\nbudget_wait_ms = 0").start().await;
+    let (_, key) = new_key(&[&node], json!({"budgetUsd": 20, "budgetPeriod": "day"})).await;
+    provider.always(Reply::text("A square.").delay(Duration::from_secs(60)));
+    let image = json!({"source": {"type": "base64", "data": PNG}});
+    let body =
+        json!({"model": provider.model(), "messages": [{"type": "user", "value": "What?", "documents": [image]}]});
+    let all = join_all((0..20).map(|_| tokio::spawn(ask(&node, body.clone()).key(&key).try_send())));
+    tokio::select! {
+        _ = all => panic!("they ended before the provider answered"),
+        _ = provider.wait_for(20) => {}
+    }
+}
+
+#[tokio::test]
+async fn every_request_that_reached_a_provider_is_recorded_with_an_estimate() {
+    let provider = FakeProvider::start(Host::Anthropic).await;
+    let mut node = gateway().provider(&provider).start().await;
+    let file = json!({"name": "a.txt", "source": {"type": "text", "text": "word ".repeat(100_000)}});
+    let body =
+        json!({"model": provider.model(), "messages": [{"type": "user", "value": "Read.", "documents": [file]}]});
+    let assert_estimated = |attempt: &Value| {
+        let usage = &attempt["usage"];
+        assert!(usage["estimated"] == true && usage["inputTokens"].as_u64().unwrap() >= 100_000, "{usage}");
+        assert!(usage["costUsd"].as_f64().unwrap() > 0.0, "{usage}");
+    };
+
+    provider.always(Reply::text("Late.").delay(Duration::from_secs(60)));
+    let leaving = tokio::spawn(ask(&node, body.clone()).try_send());
+    provider.wait_for(1).await;
+    leaving.abort();
+    assert_estimated(&newest_run_once(&node, "Cancelled").await["responses"][0]);
+
+    node.restart_with(|node| node.toml("[limits]\nfirst_byte_timeout_ms = 500")).await.unwrap();
+    let timed_out = record_of(&node, &ask(&node, body).await.expect_status(504)).await;
+    assert_eq!(list(&timed_out["responses"]).len(), 1);
+    assert_estimated(&timed_out["responses"][0]);
 }

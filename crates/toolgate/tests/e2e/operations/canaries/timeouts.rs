@@ -21,6 +21,10 @@ pub(super) async fn wait(trial: &Trial) {
     runs.push(trial.as_app(use_tool(node, "run_flow", json!({"flow": "restock"}))));
     runs.push(calling_back(ask(node, json!({"serverTools": ["remote"], "stream": true})), &remote.http));
     trial.site.provider.script(vec![Reply::text("late").delay(TOO_LONG); runs.len()]);
+    for late in join_all(runs.iter().map(|run| run.clone().into_future())).await {
+        assert!(late.text.contains("provider_timeout"), "{}", late.text);
+        trial.seen.lock().push(format!("{:?} {}", late.headers, late.text));
+    }
     for reply in join_all(runs.into_iter().map(|run| trial.send(run, 200))).await {
         assert!(reply.text.contains("Degraded"), "{}", reply.text);
     }
