@@ -6,8 +6,7 @@ use clap::Args;
 use futures_util::future::join_all;
 use serde::Serialize;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
-use toolgate_model::{Caller, Generate, Grant, Key, RunId, RunOptions, RunRequest, Task};
+use toolgate_model::{Caller, Generate, Grant, Key, RunOptions, RunRequest, Task};
 use toolgate_server::app::App;
 use toolgate_server::config::variable;
 use toolgate_wire::catalog::{Auth, Catalog, Model, Provider};
@@ -119,7 +118,7 @@ async fn contact(app: &App, model: &str) -> Finding {
     let task = Task::Generate(Generate { model: model.to_owned(), prompt, ..Generate::default() });
     let caller = Caller::new(Arc::new(Key { id: "check".to_owned(), grant: Grant::default() }));
     let request = RunRequest { task, options: RunOptions::default() };
-    let run = app.run(RunId::now(), caller, request.into(), CancellationToken::new(), None).await.run;
+    let run = app.engine.run(app.context(caller), request.into(), None).await.run;
     let outcome =
         run.error.map_or_else(|| Ok(format!("answered in {} ms", run.milliseconds)), |error| Err(error.message));
     Finding::new(format!("contact {model}"), outcome)

@@ -2,7 +2,7 @@
 
 use std::task::{self, Poll};
 
-use toolgate_model::{CallRecord, Run};
+use toolgate_model::{CallRecord, Run, Wait, WaitKind};
 use toolgate_wire::Message;
 use toolgate_wire::reply::Delta;
 
@@ -18,11 +18,31 @@ pub enum Event<'a> {
         attempt: usize,
         delta: &'a Delta,
     },
+    /// The turn whose deltas came last is being asked for again. Readers discard them.
+    TurnRestarted,
     /// A model's turn that has passed its checks, or the results of a round of calls.
     Messages(&'a [Message]),
     CallStarted(&'a CallRecord),
     /// With a result, or with a failure.
     CallEnded(&'a CallRecord),
+}
+
+impl Event<'_> {
+    /// The events of a run so far, made from its record.
+    pub fn replay(run: &Run, mut send: impl FnMut(Event<'_>)) {
+        send(Event::Started(run));
+        Delta::replay(&run.messages).for_each(|delta| send(Event::Delta { attempt: 0, delta: &delta }));
+        run.messages.chunks(1).for_each(|message| send(Event::Messages(message)));
+        for call in &run.tool_calls {
+            let is_held_back =
+                |wait: &Wait| wait.run_id == run.id && wait.call_id == call.id && wait.kind != WaitKind::Result;
+            match call.result {
+                Some(_) => send(Event::CallEnded(call)),
+                None if run.waiting_for.iter().any(is_held_back) => {}
+                None => send(Event::CallStarted(call)),
+            }
+        }
+    }
 }
 
 pub trait Listener: Send {

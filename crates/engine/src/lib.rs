@@ -1,19 +1,24 @@
 //! The tool loop. It knows nothing of routes or SQL.
 //!
-//! Each module uses only those after it: `engine`, `driver`, `job`, `state`, `services`, `documents`, `events`,
-//! `context`.
+//! Each module uses only those after it: `engine`, `scheduler`, `driver`, `job`, `steps`, `state`, `services`,
+//! `family`, `documents`, `event_log`, `events`, `context`.
 
 mod context;
 mod documents;
 mod driver;
 mod engine;
+mod event_log;
 mod events;
+mod family;
 mod job;
+mod scheduler;
 mod services;
 mod state;
+mod steps;
 
-pub use context::{Context, Finished};
+pub use context::{Context, Finished, ReplyWhen};
 pub use documents::{FileSettings, Files};
 pub use engine::{Engine, EngineOptions};
+pub use event_log::LoggedEvent;
 pub use events::{Event, Listener, Observer};
 pub use services::Services;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use quick_cache::sync::Cache;
 use tokio::sync::Mutex;
 use toolgate_egress::Guarded;
-use toolgate_model::{Budgets, Journal, Limits, RateLimits};
+use toolgate_model::{Budgets, Families, Journal, Limits, RateLimits};
 use toolgate_providers::Providers;
 use toolgate_tools::Tools;
 use toolgate_wire::catalog::Catalog;
 
+use crate::family::Driven;
 use crate::{Files, Observer};
 
 const MAX_WAIT_QUEUES: usize = 1024;
@@ -23,6 +24,8 @@ pub struct Services {
     /// Fetches the files that callers name by URL.
     pub(crate) guarded: Guarded,
     pub(crate) journal: Arc<dyn Journal>,
+    pub(crate) families: Arc<dyn Families>,
+    pub(crate) driven: Driven,
     pub(crate) rates: Arc<dyn RateLimits>,
     pub(crate) budgets: Arc<dyn Budgets>,
     pub(crate) budget_queues: WaitQueues,

@@ -52,6 +52,11 @@ pub enum BudgetPeriod {
 }
 
 impl Key {
+    /// Stands for a key that no longer exists, in a run that is about to fail for that.
+    pub fn unknown(id: &str) -> Self {
+        Self { id: id.to_owned(), grant: Grant::default() }
+    }
+
     pub fn is_admin(&self) -> bool {
         self.grant.role == Role::Admin
     }

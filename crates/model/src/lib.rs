@@ -2,6 +2,7 @@
 
 pub mod definitions;
 mod degraded;
+mod families;
 mod journal;
 mod key;
 mod limits;
@@ -11,7 +12,11 @@ mod request;
 mod thread;
 mod trace;
 mod validator;
+mod waiting;
 
+pub use families::{
+    Attendance, Checkpoint, Due, Families, Inbox, Opening, RecordWrite, Retry, StoredFamily, Taker, Transition,
+};
 pub use journal::{Budgets, Journal, Offset, RateLimits, Reservation};
 pub use key::{BudgetPeriod, Grant, Key, Role};
 pub use limits::Limits;
@@ -24,3 +29,4 @@ pub use request::{
 pub use thread::Thread;
 pub use trace::{Operation, Trace};
 pub use validator::Validator;
+pub use waiting::{Answer, Approval, Approver, AsyncResult, Wait, WaitId, WaitKind};

@@ -23,7 +23,10 @@ pub struct Limits {
     pub agent_depth: u32,
     /// All the descendants of one run.
     pub child_runs: u32,
+    /// Time spent waiting does not count.
     pub run_timeout_ms: u64,
+    /// How many background runs one node drives at once. Others wait their turn.
+    pub background_runs: usize,
     /// How long a new run waits for a budget that other runs have reserved.
     pub budget_wait_ms: u64,
     pub connect_timeout_ms: u64,
@@ -51,7 +54,8 @@ impl Default for Limits {
             tool_rounds: 16,
             agent_depth: 4,
             child_runs: 256,
-            run_timeout_ms: 600_000,
+            run_timeout_ms: 3_600_000,
+            background_runs: 4096,
             budget_wait_ms: 8_000,
             connect_timeout_ms: 10_000,
             first_byte_timeout_ms: 300_000,

@@ -1,4 +1,4 @@
-//! The record of a run, which is also what its reply is made from.
+//! The record of a run, as it is stored.
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -7,7 +7,7 @@ use toolgate_wire::catalog::{Model, Tier};
 use toolgate_wire::json::Text;
 use toolgate_wire::{Error, Failure, Message, Usage, Warnings};
 
-use crate::Thread;
+use crate::{Approval, Thread, Wait};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -48,6 +48,12 @@ pub struct Run {
     /// One for each request to a provider, failed ones too.
     pub responses: Vec<Attempt>,
     pub tool_calls: Vec<CallRecord>,
+    /// It goes on without a caller, and its events are stored.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub background: bool,
+    /// What it needs from outside, its children's needs included.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<Wait>,
     #[serde(skip_serializing_if = "Thread::is_empty")]
     pub thread: Thread,
 }
@@ -55,7 +61,12 @@ pub struct Run {
 impl Run {
     /// Whether a tool may have acted, so that running the request again could repeat a side effect.
     pub fn placed_a_call(&self) -> bool {
-        self.tool_calls.iter().any(|call| call.target_url.is_some() || call.child_run_id.is_some())
+        self.tool_calls.iter().any(CallRecord::may_have_gone_out)
+    }
+
+    /// The same, not counting calls that only read.
+    pub fn placed_a_write(&self) -> bool {
+        self.tool_calls.iter().any(|call| call.may_have_gone_out() && !call.read_only)
     }
 }
 
@@ -63,22 +74,35 @@ impl Run {
 pub enum Status {
     #[default]
     Pending,
+    /// It needs a decision, a result or the callback token.
+    Waiting,
     Succeeded,
     /// There is an answer, but a tool call failed and was not made good, or the answer was cut off or refused.
     Degraded,
     Failed,
-    /// The caller left.
+    /// The caller left, or someone cancelled it.
     Cancelled,
     /// Its gateway died.
     Interrupted,
 }
 
 impl Status {
-    pub const ALL: [Self; 6] =
-        [Self::Pending, Self::Succeeded, Self::Degraded, Self::Failed, Self::Cancelled, Self::Interrupted];
+    pub const ALL: [Self; 7] = [
+        Self::Pending,
+        Self::Waiting,
+        Self::Succeeded,
+        Self::Degraded,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Interrupted,
+    ];
+
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Pending | Self::Waiting)
+    }
 
     pub fn as_str(self) -> &'static str {
-        ["Pending", "Succeeded", "Degraded", "Failed", "Cancelled", "Interrupted"][self as usize]
+        ["Pending", "Waiting", "Succeeded", "Degraded", "Failed", "Cancelled", "Interrupted"][self as usize]
     }
 }
 
@@ -116,7 +140,7 @@ pub struct Attempt {
     pub error: Option<Error>,
 }
 
-/// One call to a tool that the gateway runs. With neither a result nor a failure, it was placed and has not come back.
+/// One call to a tool that the gateway runs. With no result, it is under way or it waits.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct CallRecord {
@@ -138,6 +162,17 @@ pub struct CallRecord {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub child_run_id: Option<String>,
     pub failure: Option<Failure>,
+    /// It is a `GET`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+}
+
+impl CallRecord {
+    fn may_have_gone_out(&self) -> bool {
+        self.target_url.is_some() || self.child_run_id.is_some()
+    }
 }
 
 /// What decided which host answered a call.
@@ -175,6 +210,11 @@ impl RunId {
     pub fn at(time: Timestamp) -> Self {
         let timestamp = Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time);
         Self { id: format!("run_{:014x}{:016x}", time.as_microsecond().max(0), rand::random::<u64>()), timestamp }
+    }
+
+    /// When the run with this id started.
+    pub fn start_of(id: &str) -> Option<Timestamp> {
+        Timestamp::from_microsecond(i64::from_str_radix(id.strip_prefix("run_")?.get(..14)?, 16).ok()?).ok()
     }
 
     /// Sorts after the id of every run that started before `time`, and before all others.

@@ -53,7 +53,9 @@ impl FlowRun {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+/// Its JSON has what a stored run still needs.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct RunOptions {
     pub variables: Variables,
     pub environment: Option<String>,
@@ -64,8 +66,11 @@ pub struct RunOptions {
     pub max_cost_usd: Option<f64>,
     pub on_tool_failure: Option<OnToolFailure>,
     /// What was left out in reading the request.
+    #[serde(skip)]
     pub warnings: Warnings,
+    #[serde(skip)]
     pub thread: Thread,
+    #[serde(skip)]
     pub purpose: Purpose,
 }
 

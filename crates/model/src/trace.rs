@@ -5,9 +5,11 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{CallRecord, Run};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trace {
     pub id: u128,
     /// The caller's span.
@@ -17,7 +19,7 @@ pub struct Trace {
 }
 
 /// What the run asks of its model, which its spans are named after.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Operation {
     Chat,
     Embeddings,

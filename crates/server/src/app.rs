@@ -5,8 +5,8 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolgate_egress::Policy;
-use toolgate_engine::{Context, Engine, EngineOptions, Files, Finished, Listener};
-use toolgate_model::{Caller, RunId, RunRequest};
+use toolgate_engine::{Context, Engine, EngineOptions, Files};
+use toolgate_model::{Caller, RunId};
 use toolgate_store::Store;
 use toolgate_wire::catalog::{Catalog, CatalogConfig};
 
@@ -22,6 +22,8 @@ pub struct App {
     pub in_flight: BytesInFlight,
     /// Runs outlive their connections, so shutting down waits for these.
     pub runs: TaskTracker,
+    /// Cancelled when the gateway begins to shut down.
+    pub stopping: CancellationToken,
 }
 
 impl App {
@@ -38,20 +40,19 @@ impl App {
         };
         let telemetry = Arc::new(Telemetry::start(&options.catalog));
         let engine = Engine::new(options, Arc::new(store.clone()), telemetry.clone(), &variable)?;
-        Ok(Arc::new(Self { engine, store, telemetry, in_flight, runs: TaskTracker::new() }))
+        Ok(Arc::new(Self {
+            engine,
+            store,
+            telemetry,
+            in_flight,
+            runs: TaskTracker::new(),
+            stopping: CancellationToken::new(),
+        }))
     }
 
-    /// Carries out one run. Drive it from a task of [`Self::runs`], so that a caller's leaving cannot drop it half way.
-    pub fn run(
-        &self,
-        id: RunId,
-        mut caller: Caller,
-        request: Box<RunRequest>,
-        cancel: CancellationToken,
-        listener: Option<&mut (dyn Listener + 'static)>,
-    ) -> impl Future<Output = Finished> {
+    /// The circumstances of a new run. Drive the run from a task of [`Self::runs`], so that it is never dropped half way.
+    pub fn context(&self, mut caller: Caller) -> Context {
         self.telemetry.sample(&mut caller.trace);
-        let context = Context { id, caller, definitions: self.store.definitions(), cancel };
-        self.engine.run(context, request, listener)
+        Context::new(RunId::now(), caller, self.store.definitions())
     }
 }

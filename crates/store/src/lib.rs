@@ -10,6 +10,7 @@ mod db;
 mod digest;
 mod directory;
 mod expiry_clock;
+mod families;
 mod health;
 mod lease;
 mod log;
@@ -23,7 +24,8 @@ mod transfer;
 mod usage;
 
 pub use budgets::{Budget, BudgetStatus};
-pub use claims::Claim;
+pub use claims::{Claim, Claimant};
+pub use families::{Decision, Progress, RunWatch};
 pub use log::{CallSummary, RunFilter, RunPage, RunSummary};
 pub use options::{LogSettings, OpenError, Options};
 pub use registry::ADMIN_KEY_ID;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use toolgate_model::{Budgets, Journal, Key, Offset, RateLimits, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
@@ -15,8 +15,9 @@ use crate::cipher::Cipher;
 use crate::db::{self, Database, Db, RETRY_AFTER, unavailable};
 use crate::directory::Directory;
 use crate::expiry_clock::ExpiryClock;
+use crate::families::{Tokens, Watchers};
 use crate::health::Health;
-use crate::log::{self, Entry, Queue};
+use crate::log::{self, Entry, Queue, Write};
 use crate::rates::FullWindows;
 use crate::registry::{self, Registry};
 use crate::{LogSettings, OpenError, Options, lease, sweep};
@@ -39,6 +40,10 @@ pub(crate) struct Shared {
     pub database: Database,
     pub registry: Registry,
     pub queue: Queue,
+    /// Notified when a family may have become due.
+    pub due: Notify,
+    pub watchers: Watchers,
+    pub tokens: Tokens,
     pub health: Health,
     pub expiry_clock: ExpiryClock,
     pub full_windows: FullWindows,
@@ -107,8 +112,8 @@ impl Store {
         &self.0.shared
     }
 
-    fn queue(&self, entry: Result<Entry, Error>) -> BoxFuture<'static, Result<(), Error>> {
-        let written = entry.and_then(|entry| self.shared().queue.push(entry));
+    pub(crate) fn queue(&self, write: Result<Write, Error>) -> BoxFuture<'static, Result<(), Error>> {
+        let written = write.and_then(|write| self.shared().queue.push(write));
         Box::pin(async move { written?.await.unwrap_or_else(|_| Err(db::closed())) })
     }
 
@@ -151,12 +156,16 @@ impl Journal for Store {
     }
 
     fn save(&self, run: &Run) -> BoxFuture<'static, Result<(), Error>> {
-        self.queue(Entry::new(run, self.shared().settings.record_content))
+        self.queue(Entry::new(run, self.shared().settings.record_content).map(record_only))
     }
 
     fn save_progress(&self, run: &Run, offset: &mut Offset) -> BoxFuture<'static, Result<(), Error>> {
-        self.queue(Entry::of_progress(run, offset, self.shared().settings.record_content))
+        self.queue(Entry::of_progress(run, offset, self.shared().settings.record_content).map(record_only))
     }
+}
+
+fn record_only(entry: Entry) -> Write {
+    Write { entry: Some(entry), checkpoint: None }
 }
 
 impl RateLimits for Store {
@@ -225,6 +234,9 @@ impl Shared {
             expiry_clock: database.read(ExpiryClock::start)?,
             database,
             queue: Queue::new(settings.queue_bytes),
+            due: Notify::new(),
+            watchers: Watchers::default(),
+            tokens: Tokens::default(),
             health: Health::default(),
             full_windows: FullWindows::default(),
             settings,

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use toolgate_wire::Error;
 
 use crate::store::Shared;
-use crate::{budgets, claims, log, usage};
+use crate::{budgets, claims, families, log, usage};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 
@@ -28,12 +28,19 @@ fn sweep(shared: &Shared, customers: &mut usage::IdleCustomers) -> Result<bool, 
     let pruned = database.write(|db| log::prune(db, &shared.settings, now))?;
     database.write(|db| log::expire_tombstones(db, now))?;
     database.write(|db| customers.forget_some(db, shared, now))?;
-    Ok(pruned | clear_up_after_dead_nodes(shared)? | database.write(|db| claims::expire(db, now))?)
+    database.read(|db| shared.tokens.tidy(db, shared.node))?;
+    let expired =
+        database.write(|db| families::expire(db, shared, now)?.map(|freed| log::resize(db, -freed)).transpose())?;
+    Ok(pruned
+        | expired.is_some()
+        | clear_up_after_dead_nodes(shared)?
+        | database.write(|db| claims::expire(db, now))?)
 }
 
 /// Returns whether there may be more to do.
 pub(crate) fn clear_up_after_dead_nodes(shared: &Shared) -> Result<bool, Error> {
     shared.database.write(|db| {
+        families::release_orphans(db)?;
         let interrupted = log::interrupt_orphans(db, shared)?;
         // Their spend has to be counted before what they had reserved is let go.
         if !interrupted {

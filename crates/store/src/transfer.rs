@@ -1,8 +1,7 @@
 //! Copies of an SQLite installation: into a backup file, and into PostgreSQL.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
@@ -15,8 +14,22 @@ use crate::store::blocking;
 use crate::{OpenError, Store};
 
 /// All but those that describe running processes.
-const TABLES: [&str; 10] =
-    ["documents", "series", "customers", "runs", "chapters", "facets", "rollups", "claims", "log_size", "tombstones"];
+const TABLES: &[&str] = &[
+    "families",
+    "steps",
+    "waits",
+    "events",
+    "documents",
+    "series",
+    "customers",
+    "runs",
+    "chapters",
+    "facets",
+    "rollups",
+    "claims",
+    "log_size",
+    "tombstones",
+];
 const BATCH: usize = 1000;
 const BATCH_BYTES: usize = 8 << 20;
 
@@ -55,7 +68,7 @@ impl Store {
                 }
                 db.script("DELETE FROM log_size")?;
                 let mut runs = 0;
-                for table in TABLES {
+                for &table in TABLES {
                     let rows = copy_table(&source, db, table)?;
                     runs += if table == "runs" { rows } else { 0 };
                 }

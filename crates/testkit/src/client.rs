@@ -150,6 +150,7 @@ impl Response {
 pub struct Event {
     /// The `event:` field, or empty.
     pub name: String,
+    pub id: Option<u64>,
     pub data: String,
     /// The data, or null when it is not JSON, as in `[DONE]`.
     pub json: Value,
@@ -158,18 +159,19 @@ pub struct Event {
 impl Event {
     /// Removes the first complete event from the buffer.
     fn take(buffer: &mut Vec<u8>) -> Option<Self> {
-        let (mut name, mut data, mut used) = (String::new(), Vec::new(), 0);
+        let (mut name, mut id, mut data, mut used) = (String::new(), None, Vec::new(), 0);
         for raw in buffer.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
             used += raw.len();
             let line = String::from_utf8_lossy(raw);
             let line = line.trim_end_matches(['\r', '\n']);
             match line.split_once(':').map(|(field, value)| (field, value.strip_prefix(' ').unwrap_or(value))) {
                 Some(("event", value)) => name = value.to_owned(),
+                Some(("id", value)) => id = value.parse().ok(),
                 Some(("data", value)) => data.push(value.to_owned()),
                 _ if line.is_empty() && !data.is_empty() => {
                     buffer.drain(..used);
                     let data = data.join("\n");
-                    return Some(Self { name, json: serde_json::from_str(&data).unwrap_or_default(), data });
+                    return Some(Self { name, id, json: serde_json::from_str(&data).unwrap_or_default(), data });
                 }
                 _ => {}
             }

@@ -134,9 +134,5 @@ pub(crate) fn lost(method: Method, code: u16, reason: FailureReason, message: St
     if method == Method::Get {
         return Failure::new(code, reason, message);
     }
-    Failure::new(
-        code,
-        FailureReason::OutcomeUnknown,
-        format!("{message} It may or may not have taken effect, so check before calling it again."),
-    )
+    crate::outcome::unknown(code, &message)
 }

@@ -61,6 +61,28 @@ impl PlannedCall {
     pub fn is_repeatable(&self) -> bool {
         matches!(&self.0, Plan::External(request) if request.method == Method::Get)
     }
+
+    /// Whether it goes to the caller's own origin, which expects the callback token.
+    pub fn wants_token(&self) -> bool {
+        self.request().wants_token
+    }
+
+    /// Differs between calls that would do different things. Secrets and per-call headers play no part.
+    pub fn digest(&self) -> String {
+        let remote_name = if let Plan::Mcp(call) = &self.0 { call.remote_name.as_str() } else { "" };
+        let ToolRequest { method, target_url, body, .. } = self.request();
+        let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
+        hash.update(format!("{} {target_url} {remote_name}\n", method.http()).as_bytes());
+        hash.update(body);
+        hex::encode(hash.finish())
+    }
+
+    fn request(&self) -> &ToolRequest {
+        match &self.0 {
+            Plan::External(request) => request,
+            Plan::Mcp(call) => &call.request,
+        }
+    }
 }
 
 impl Tools {
@@ -73,15 +95,17 @@ impl Tools {
         &self,
         context: &CallContext,
         tool: &ToolDefinition,
-        arguments: Arguments,
+        arguments: &Arguments,
         record: &mut CallRecord,
         warnings: &mut Warnings,
     ) -> Result<PlannedCall, Failure> {
         let request = ToolRequest::new(&self.limits, context, tool, arguments, record, warnings)?;
-        Ok(PlannedCall(match tool.tool_type {
+        let call = PlannedCall(match tool.tool_type {
             ToolType::Mcp => Plan::Mcp(mcp::McpCall::new(tool, request)),
             _ => Plan::External(request),
-        }))
+        });
+        record.read_only = call.is_repeatable();
+        Ok(call)
     }
 
     pub async fn place(&self, context: &CallContext, call: PlannedCall) -> CallOutcome {

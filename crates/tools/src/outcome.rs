@@ -13,6 +13,11 @@ pub struct CallOutcome {
     pub redacted: bool,
 }
 
+pub(crate) fn unknown(code: u16, cause: &str) -> Failure {
+    let message = format!("{cause} It may or may not have taken effect, so check before calling it again.");
+    Failure::new(code, FailureReason::OutcomeUnknown, message)
+}
+
 impl From<Failure> for CallOutcome {
     fn from(failure: Failure) -> Self {
         Self { content: failure.message.clone(), failure: Some(failure), ..Self::default() }
@@ -24,7 +29,12 @@ impl CallOutcome {
         Failure::new(code, reason, message).into()
     }
 
-    pub(crate) fn masked(mut self, mask: &Mask) -> Self {
+    /// For a call that may have arrived, and whose answer did not.
+    pub fn unknown(code: u16, cause: &str) -> Self {
+        unknown(code, cause).into()
+    }
+
+    pub fn masked(mut self, mask: &Mask) -> Self {
         self.redacted |= mask.apply(&mut self.content);
         self.redacted |= self.failure.as_mut().is_some_and(|failure| mask.apply(&mut failure.message));
         self

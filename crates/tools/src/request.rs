@@ -33,6 +33,9 @@ pub(crate) struct ToolRequest {
     /// The arguments that did not go into the URL, as a JSON object. Empty if all did.
     pub body: Bytes,
     pub timeout: Duration,
+    /// The URL without its secrets.
+    pub target_url: String,
+    pub wants_token: bool,
 }
 
 impl ToolRequest {
@@ -40,7 +43,7 @@ impl ToolRequest {
         limits: &Limits,
         context: &CallContext,
         tool: &ToolDefinition,
-        arguments: Arguments,
+        arguments: &Arguments,
         record: &mut CallRecord,
         warnings: &mut Warnings,
     ) -> Result<Self, Failure> {
@@ -61,7 +64,7 @@ impl ToolRequest {
 
         let in_query = tool.tool_type == ToolType::External && matches!(tool.method, Method::Get | Method::Delete);
         let FilledUrl { path, mut query, rest, ignored } =
-            fill(&target.url, target.secret_query.keys(), &options.variables, &arguments, in_query)?;
+            fill(&target.url, target.secret_query.keys(), &options.variables, arguments, in_query)?;
         for name in ignored {
             let message = format!(
                 "The model's argument `{name}` to `{}` was left out: that value is not its to give.",
@@ -76,7 +79,6 @@ impl ToolRequest {
             writer::object(&mut body, |fields| rest.iter().for_each(|(name, value)| _ = fields.entry(name, value)));
         }
 
-        let target_url = url(&target, &path, &query);
         let mut request = Self::to(limits, &context.caller, tool, &target, &path, query)?;
         // The id is the provider's text, and may hold anything.
         let call_id = utf8_percent_encode(&record.id.decode(), CONTROLS).to_string();
@@ -89,7 +91,7 @@ impl ToolRequest {
             request.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         }
 
-        record.target_url = Some(target_url);
+        record.target_url = Some(request.target_url.clone());
         record.origin_source = Some(target.source);
         record.withheld_headers = target.withheld();
         Ok(Self { body: body.into(), ..request })
@@ -117,6 +119,7 @@ impl ToolRequest {
         path: &str,
         mut query: Vec<String>,
     ) -> Result<Self, Failure> {
+        let (target_url, wants_token) = (url(target, path, &query), target.gets_token);
         let secrets = target.secret_query.iter().filter(|_| target.gets_secret_query);
         query.extend(secrets.map(|(name, secret)| pair(name, secret.expose().unwrap_or_default())));
         let uri = url(target, path, &query).parse();
@@ -133,7 +136,16 @@ impl ToolRequest {
 
         let token_header = token.and_then(|(name, _)| name.try_into().ok());
         let timeout = timeout(limits, tool);
-        Ok(Self { method: tool.method, uri, headers, token_header, body: Bytes::new(), timeout })
+        Ok(Self {
+            method: tool.method,
+            uri,
+            headers,
+            token_header,
+            body: Bytes::new(),
+            timeout,
+            target_url,
+            wants_token,
+        })
     }
 }
 

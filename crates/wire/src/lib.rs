@@ -14,7 +14,7 @@ mod prompt;
 mod reason;
 pub mod reply;
 pub mod schema;
-mod stored;
+pub mod stored;
 pub mod token_count;
 mod usage;
 

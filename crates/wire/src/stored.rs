@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{CacheMark, Message, Tool};
 
-pub(crate) trait Stored: Serialize + DeserializeOwned {
+pub trait Stored: Serialize + DeserializeOwned {
     /// What the item's own JSON leaves out.
     type Rest: Serialize + DeserializeOwned;
 
@@ -15,7 +15,7 @@ pub(crate) trait Stored: Serialize + DeserializeOwned {
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Marks {
+pub struct Marks {
     #[serde(skip_serializing_if = "Option::is_none")]
     cache: Option<CacheMark>,
 }
@@ -44,11 +44,11 @@ impl Stored for Tool {
     }
 }
 
-pub(crate) fn serialize<T: Stored, S: Serializer>(items: &[T], out: S) -> Result<S::Ok, S::Error> {
+pub fn serialize<T: Stored, S: Serializer>(items: &[T], out: S) -> Result<S::Ok, S::Error> {
     out.collect_seq(items.iter().map(|item| (item, item.rest())))
 }
 
-pub(crate) fn deserialize<'de, T: Stored, D: Deserializer<'de>>(input: D) -> Result<Vec<T>, D::Error> {
+pub fn deserialize<'de, T: Stored, D: Deserializer<'de>>(input: D) -> Result<Vec<T>, D::Error> {
     let pairs = Vec::<(T, T::Rest)>::deserialize(input)?;
     Ok(pairs.into_iter().map(|(item, rest)| item.with_rest(rest)).collect())
 }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 use secrecy::{ExposeSecret, SecretString};
 use toolgate_model::{Grant, Key};
-use toolgate_store::{ADMIN_KEY_ID, BudgetStatus, Claim, Dimension, UsageQuery, UsageRow};
+use toolgate_store::{ADMIN_KEY_ID, BudgetStatus, Claim, Claimant, Dimension, UsageQuery, UsageRow};
 use toolgate_wire::{Error, Reason};
 
 use crate::context::{Asked, PageResult, RequestContext, done, page};
@@ -63,7 +63,8 @@ pub async fn create(Extension((context, form)): Asked) -> PageResult {
 async fn create_once(context: &RequestContext, form: &Form) -> Result<SecretString, Error> {
     let (store, grant) = (context.store(), grant(form)?);
     if let Some(id) = form.text("formId")
-        && store.claim(&context.key.id, &format!("console form {id}"), [0; 32], "").await? != Claim::Won
+        && store.claim(&Claimant::new(&context.key.id, &format!("console form {id}"), [0; 32], ""), None).await?
+            != Claim::Won
     {
         let message = "That form was sent twice, and made one key. If you did not see its secret, revoke it.";
         return Err(Error::new(Reason::Conflict, message));

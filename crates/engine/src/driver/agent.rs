@@ -1,110 +1,159 @@
 //! Runs a flow as a tool, inside its parent's limits.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use toolgate_model::definitions::ToolDefinition;
-use toolgate_model::{CallRecord, FlowRun, Run, RunId, RunOptions, RunRequest, Task, Variables};
-use toolgate_tools::{Arguments, CallContext, CallOutcome};
-use toolgate_wire::{Failure, FailureReason};
+use toolgate_model::{CallRecord, FlowRun, Run, RunId, RunOptions, RunRequest, Status, Task, Variables};
+use toolgate_tools::{Arguments, CallOutcome};
+use toolgate_wire::{Error, Failure, FailureReason, Reason};
 
-use super::{Driver, lifecycle};
+use super::halt::end_with;
+use super::resume::{Entry, enter};
+use super::{Driver, start};
 use crate::job::Lineage;
-use crate::state::RunState;
-use crate::{Context, Services};
-
-/// What a parent has left for each child.
-#[derive(Clone, Copy)]
-pub(super) struct Allowance {
-    rounds: u32,
-    cost_usd: Option<f64>,
-}
+use crate::state::{RunState, Stage};
+use crate::steps::Steps;
+use crate::{Context, ReplyWhen};
 
 pub(super) struct ChildRun {
     id: RunId,
-    flow: String,
-    variables: Variables,
-    lineage: Lineage,
+    /// An earlier driver started it.
+    pub has_begun: bool,
+    beginning: Beginning,
+}
+
+enum Beginning {
+    /// With the error that it is to end with at once, if there is one.
+    Steps(Vec<Vec<u8>>, Option<Error>),
+    Flow {
+        name: String,
+        variables: Variables,
+        template_values: Variables,
+        timeout: Option<Duration>,
+    },
 }
 
 impl Driver<'_> {
-    pub(super) fn allowance(&self, state: &RunState, children: usize) -> Allowance {
-        let spent = self.record.usage.cost_usd.unwrap_or_default();
-        Allowance {
-            rounds: state.rules.max_rounds - (state.turns - 1),
-            cost_usd: self.job.options.max_cost_usd.map(|limit| (limit - spent) / children.max(1) as f64),
-        }
+    /// The call's child, if that has stored any steps.
+    pub(super) fn begun_child(&mut self, record: &CallRecord) -> Option<Box<ChildRun>> {
+        let id = record.child_run_id.clone()?;
+        let steps = self.family().children.lock().get(&id)?.clone();
+        let id = RunId { id, ..RunId::now() };
+        Some(Box::new(ChildRun { id, has_begun: true, beginning: Beginning::Steps(steps, None) }))
     }
 
     pub(super) fn plan_child(
-        &self,
+        &mut self,
         tool: &ToolDefinition,
         arguments: &Arguments,
         record: &mut CallRecord,
-    ) -> Result<ChildRun, Failure> {
-        let (limits, depth) = (&self.services.limits, self.job.depth + 1);
-        if depth > limits.agent_depth {
+    ) -> Result<Box<ChildRun>, Failure> {
+        let limits = &self.services.limits;
+        if self.job.depth >= limits.agent_depth {
             let message = format!("Agents may nest {} deep, and no deeper.", limits.agent_depth);
             return Err(Failure::new(422, FailureReason::AgentDepthExceeded, message));
         }
-        let descendants = self.job.descendants.get_or_init(Arc::default).clone();
-        if descendants.fetch_add(1, Ordering::Relaxed) >= limits.child_runs {
+        if self.family().descendants.fetch_add(1, Ordering::Relaxed) >= limits.child_runs {
             let message = format!("A run may start {} child runs in all.", limits.child_runs);
             return Err(Failure::new(429, FailureReason::TooManyCalls, message));
         }
 
-        // A declared argument fills the child's templates. In its tools' URLs the caller's values still come first.
+        // Only a declared argument fills the child's templates. In its tools' URLs the caller's values come first.
         let mut variables = self.job.options.variables.clone();
         let mut template_values = variables.clone();
-        for (name, value) in &arguments.values {
-            if arguments.declares(name) {
-                variables.entry(name.clone()).or_insert_with(|| value.clone());
-                template_values.insert(name.clone(), value.clone());
-            } else {
-                template_values.entry(name.clone()).or_insert_with(|| value.clone());
+        for (name, value) in arguments.values.iter().filter(|(name, _)| arguments.declares(name)) {
+            variables.entry(name.clone()).or_insert_with(|| value.clone());
+            template_values.insert(name.clone(), value.clone());
+        }
+        let (name, timeout) = (tool.flow.clone().unwrap_or_default(), tool.timeout_ms.map(u64::from));
+        let beginning =
+            Beginning::Flow { name, variables, template_values, timeout: timeout.map(Duration::from_millis) };
+
+        // A child that stored no step placed no call, so it starts again under its id.
+        let (has_begun, new) = (record.child_run_id.is_some(), RunId::now());
+        let id = RunId { id: record.child_run_id.get_or_insert(new.id).clone(), timestamp: new.timestamp };
+        Ok(Box::new(ChildRun { id, has_begun, beginning }))
+    }
+
+    /// Takes the child as far as it goes, and gives its record. `siblings` share what the parent may still spend.
+    pub(super) fn run_child(
+        &mut self,
+        child: ChildRun,
+        state: &RunState,
+        siblings: usize,
+    ) -> BoxFuture<'static, Box<Run>> {
+        let (services, family, deadline) = (self.services.clone(), self.family(), self.clock.deadline);
+        let context = Context { id: child.id, reply: ReplyWhen::Never, retry: None, ..self.context.clone() };
+        match child.beginning {
+            Beginning::Steps(steps, fault) => Box::pin(async move {
+                family.children.lock().remove(&context.id.id);
+                Box::new(match Steps::restore(steps) {
+                    Ok(restored) => {
+                        let entry = Entry { restored, family, deadline: Some(deadline), events: None, fault };
+                        enter(&services, context, entry, None).await.run
+                    }
+                    Err(cause) => {
+                        let mut unread = Run { id: context.id.id, ..Run::default() };
+                        let message = format!("Its stored state cannot be read: {cause}.");
+                        end_with(&mut unread, Err(Error::new(Reason::Interrupted, message)));
+                        unread
+                    }
+                })
+            }),
+            Beginning::Flow { name, variables, template_values, timeout } => {
+                let spent = self.record.usage.cost_usd.unwrap_or_default();
+                let max_cost_usd = self.job.options.max_cost_usd.map(|limit| (limit - spent) / siblings as f64);
+                // The child's own template says how it loops, within what `lineage` leaves it.
+                let (max_tool_calls, on_tool_failure) = (None, None);
+                let options =
+                    RunOptions { variables, max_cost_usd, max_tool_calls, on_tool_failure, ..self.job.options.clone() };
+                let request = Box::new(RunRequest { task: Task::Flow(FlowRun::named(name, Vec::new())), options });
+                let lineage = Box::new(Lineage {
+                    parent_run_id: self.record.id.clone(),
+                    depth: self.job.depth + 1,
+                    deadline: timeout.map_or(deadline, |timeout| deadline.min(Instant::now() + timeout)),
+                    rounds: state.rules.max_rounds - (state.turns - 1),
+                    aborts_on_failure: state.rules.aborts_on_failure,
+                    had_token: self.job.had_token,
+                    family,
+                    template_values,
+                });
+                Box::pin(async move { Box::new(start(&services, context, request, None, Some(lineage)).await.run) })
             }
         }
-
-        let own_deadline = tool.timeout_ms.map(|limit| Instant::now() + Duration::from_millis(limit.into()));
-        let deadline = own_deadline.map_or(self.clock.deadline, |own| own.min(self.clock.deadline));
-        let lineage = Lineage { parent_run_id: self.record.id.clone(), depth, deadline, descendants, template_values };
-        let id = RunId::now();
-        record.child_run_id = Some(id.id.clone());
-        Ok(ChildRun { id, flow: tool.flow.clone().unwrap_or_default(), variables, lineage })
     }
-}
 
-impl ChildRun {
-    /// Boxed, because a run that can hold a run has no fixed size.
-    pub(super) fn run(
-        self,
-        services: Arc<Services>,
-        parent: &CallContext,
-        allowance: Allowance,
-    ) -> BoxFuture<'static, (CallOutcome, Option<Box<Run>>)> {
-        let CallContext { caller, definitions, cancel, .. } = parent;
-        let context =
-            Context { id: self.id, caller: caller.clone(), definitions: definitions.clone(), cancel: cancel.clone() };
-        let options = RunOptions {
-            variables: self.variables,
-            max_tool_calls: Some(allowance.rounds),
-            max_cost_usd: allowance.cost_usd,
-            ..parent.options.clone()
+    pub(super) async fn take_child(&mut self, state: &mut RunState, position: usize, child: Run) {
+        let outcome = match (child.status, &child.error) {
+            (Status::Waiting, _) => return self.move_call(state, position, Stage::ChildWaiting(child.waiting_for)),
+            (Status::Pending, _) => return self.move_call(state, position, Stage::Ready),
+            (_, Some(error)) => CallOutcome::failed(
+                error.code,
+                FailureReason::ChildRunFailed,
+                format!("The agent's run failed. {error}"),
+            ),
+            (_, None) => CallOutcome { content: child.output.to_string(), ..CallOutcome::default() },
         };
-        let request = Box::new(RunRequest { task: Task::Flow(FlowRun::named(self.flow, Vec::new())), options });
-        Box::pin(async move {
-            let child = lifecycle::run(&services, context, request, None, Some(Box::new(self.lineage))).await.run;
-            let outcome = match &child.error {
-                Some(error) => {
-                    let message = format!("The agent's run failed. {error}");
-                    CallOutcome::failed(error.code, FailureReason::ChildRunFailed, message)
-                }
-                None => CallOutcome { content: child.output.to_string(), ..CallOutcome::default() },
-            };
-            (outcome, Some(Box::new(child)))
-        })
+        self.end_call(state, position, outcome, Some(&child)).await;
+    }
+
+    /// Ends the children that wait or were stopped, because their parent is about to fail.
+    pub(super) async fn end_children(&mut self, state: &mut RunState, cause: &Error) {
+        let error = match cause.reason {
+            Reason::Cancelled => cause.clone(),
+            _ => Error::new(Reason::Cancelled, format!("Its parent failed. {cause}")),
+        };
+        for position in 0..state.calls().len() {
+            let call = self.record.tool_calls.get(state.record_index(position)).filter(|call| call.result.is_none());
+            let Some(mut child) = call.cloned().and_then(|call| self.begun_child(&call)) else { continue };
+            if let Beginning::Steps(_, fault) = &mut child.beginning {
+                *fault = Some(error.clone());
+            }
+            let child = self.run_child(*child, state, 1).await;
+            self.take_child(state, position, *child).await;
+        }
     }
 }

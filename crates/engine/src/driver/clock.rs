@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use tokio::time::{Instant, Sleep, sleep_until};
 use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
-use toolgate_model::Limits;
 use toolgate_wire::{Error, Reason};
 
 /// A stream waits once for every event, so the timer and the watch on the caller are set up only once.
 pub(super) struct Clock<'a> {
     cancel: &'a CancellationToken,
-    pub started: Instant,
+    earlier_ms: u64,
+    started: Instant,
     pub deadline: Instant,
     /// It may be due too early. It is moved only when it fires.
     timer: Pin<Box<Sleep>>,
@@ -21,24 +21,31 @@ pub(super) struct Clock<'a> {
 }
 
 impl<'a> Clock<'a> {
-    pub fn start(cancel: &'a CancellationToken, limits: &Limits, inherited: Option<Instant>) -> Self {
+    /// `earlier_ms` have passed since the run started, and it has `allowed` left, unless its parent's time ends sooner.
+    pub fn start(cancel: &'a CancellationToken, earlier_ms: u64, allowed: Duration, parents: Option<Instant>) -> Self {
         let started = Instant::now();
-        let deadline = inherited.unwrap_or(started + Duration::from_millis(limits.run_timeout_ms));
-        Self::new(cancel, started, deadline)
-    }
-
-    fn new(cancel: &'a CancellationToken, started: Instant, deadline: Instant) -> Self {
+        let deadline = parents.map_or(started + allowed, |parents| parents.min(started + allowed));
         let (timer, cancelled) = (Box::pin(sleep_until(deadline)), Box::pin(cancel.cancelled()));
-        Self { cancel, started, deadline, timer, cancelled }
+        Self { cancel, earlier_ms, started, deadline, timer, cancelled }
     }
 
     /// The same clock, for a wait that encloses others.
     pub fn twin(&self) -> Self {
-        Self::new(self.cancel, self.started, self.deadline)
+        Self { started: self.started, ..Self::start(self.cancel, self.earlier_ms, self.remaining(), None) }
     }
 
+    /// Since the run started, waits included.
     pub fn elapsed_ms(&self) -> u64 {
-        self.started.elapsed().as_millis() as u64
+        self.earlier_ms + self.started.elapsed().as_millis() as u64
+    }
+
+    pub fn remaining(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// Gives back the time that the run has spent waiting.
+    pub fn extend(&mut self, waited: Duration) {
+        self.deadline += waited;
     }
 
     /// Whether anything new may start.

@@ -7,7 +7,9 @@ use futures_util::future::BoxFuture;
 use toolgate_providers::Host;
 use toolgate_tools::CallOutcome;
 use toolgate_wire::catalog::Model;
-use toolgate_wire::{Document, Error, Failure, FailureReason, Message, Part, Prompt, ToolResult, WarningReason};
+use toolgate_wire::{
+    Document, Error, Failure, FailureReason, Message, Part, Prompt, Reason, ToolResult, WarningReason,
+};
 
 use super::Driver;
 use crate::documents::{self, Content, Fitter, Form, Found, ends_the_run, named};
@@ -107,22 +109,26 @@ impl Driver<'_> {
         let files = self.files;
         let mask = self.secrets().clone();
         for document in &mut outcome.documents {
-            let found = self.within_run(documents::hide_secrets(files, &mask, document)).await;
+            // Even a run that is stopping finishes this, because the tool's result is kept for whoever continues it.
+            let found = Box::pin(documents::hide_secrets(files, &mask, document)).await;
             let found = found.map_err(|error| named(document.label(), error))?;
             outcome.redacted |= !matches!(found, Found::Nothing);
             if matches!(found, Found::Embedded) {
                 return Ok(false);
             }
-            if let Some(content) = self.load(document).await?.filter(|content| !content.file.format.is_text()) {
+            if let Some(content) = files.content(document).await?.filter(|content| !content.file.format.is_text()) {
                 document.media_type = Some(content.file.media_type.clone());
                 // The record's digest is looked up under the labels that the document keeps.
-                self.load(document).await?;
+                files.content(document).await?;
             }
         }
         // The turn that follows makes the same forms again from memory, and gives their warnings.
         let mut fitter = Fitter::after_prompt(files, &self.job.models[self.model]);
-        self.fit_documents(&mut fitter, &mut outcome.documents.clone(), true).await?;
-        fitter.keep();
+        match self.fit_documents(&mut fitter, &mut outcome.documents.clone(), true).await {
+            Ok(()) => fitter.keep(),
+            Err(error) if error.reason == Reason::Cancelled => {}
+            Err(error) => return Err(error),
+        }
         Ok(true)
     }
 

@@ -41,12 +41,11 @@ impl Host for Driver<'_> {
         work: impl Future<Output = T> + Send,
     ) -> Result<Option<T>, Error> {
         let (until, mut work) = (Instant::now() + timeout, pin!(work));
-        if let Some(due) = self.save_due.filter(|due| *due < until) {
+        if let Some(due) = self.unsaved.due.filter(|due| *due < until) {
             if let Some(done) = self.clock.bound(Some(due), &mut work).await? {
                 return Ok(Some(done));
             }
-            // Nothing depends on this write. If it fails, the final one will say so.
-            drop(self.save());
+            self.save_due();
         }
         self.clock.bound(Some(until), work).await
     }
@@ -65,20 +64,23 @@ impl Host for Driver<'_> {
     }
 
     fn is_streamed(&self) -> bool {
-        self.listener.is_some()
+        self.listener.is_some() || self.unsaved.events.is_some()
     }
 
     fn delta(&mut self, attempt: usize, delta: &Delta) {
         if let Some(listener) = &mut self.listener {
             listener.event(Event::Delta { attempt, delta });
         }
+        self.unsaved.log(Event::Delta { attempt, delta });
     }
 
     fn flush(&mut self) -> impl Future<Output = Result<(), Error>> + Send {
         self.flush_listener()
     }
 
+    /// Only the native API's stored events can say so.
     fn restart_turn(&mut self) -> bool {
-        false
+        let can_say_so = self.listener.is_none() && !self.record.thread.hides_calls;
+        self.unsaved.events.as_mut().filter(|_| can_say_so).map(|log| log.restart_turn()).is_some()
     }
 }

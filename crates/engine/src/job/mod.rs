@@ -3,9 +3,9 @@
 mod flow;
 mod input;
 mod render;
+mod restore;
 
-use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use tokio::time::Instant;
@@ -16,6 +16,7 @@ use toolgate_model::{
 use toolgate_wire::catalog::Model;
 use toolgate_wire::{Embeddings, Error, Prompt, Reason, ToolUse, WarningReason};
 
+use crate::family::Family;
 use crate::state::{Rules, RunState};
 use crate::{Context, Services};
 
@@ -35,8 +36,8 @@ pub(crate) struct Job {
     pub options: RunOptions,
     /// How many runs are above this one.
     pub depth: u32,
-    /// How many runs its whole family has started.
-    pub descendants: OnceLock<Arc<AtomicU32>>,
+    /// Its request came with a callback token, which this node may not have.
+    pub had_token: bool,
 }
 
 /// What a child run takes over from its parent.
@@ -44,7 +45,11 @@ pub(crate) struct Lineage {
     pub parent_run_id: String,
     pub depth: u32,
     pub deadline: Instant,
-    pub descendants: Arc<AtomicU32>,
+    /// The rounds of calls that the parent has left.
+    pub rounds: u32,
+    pub aborts_on_failure: bool,
+    pub had_token: bool,
+    pub family: Arc<Family>,
     /// They stand in for the request's variables in the flow's templates.
     pub template_values: Variables,
 }
@@ -120,16 +125,23 @@ impl Job {
         let rules = Rules {
             stored_tools: tools.keys().cloned().collect(),
             runs_tools: is_flow || !tools.is_empty(),
-            max_rounds,
-            aborts_on_failure: options.on_tool_failure == Some(OnToolFailure::Abort),
+            max_rounds: lineage.as_ref().map_or(max_rounds, |parent| parent.rounds.min(max_rounds)),
+            aborts_on_failure: options.on_tool_failure == Some(OnToolFailure::Abort)
+                || lineage.as_ref().is_some_and(|parent| parent.aborts_on_failure),
         };
         let work = match purpose {
             Purpose::Converse => Work::Converse(RunState::new(prompt, rules)),
             Purpose::CountTokens => Work::CountTokens(prompt),
             Purpose::Embed(embeddings) => Work::Embed(embeddings),
         };
-        let (depth, descendants) = lineage.map(|it| (it.depth, it.descendants.into())).unwrap_or_default();
-        Ok((Self { models, tools, answer_schema, is_budgeted, options, depth, descendants }, work))
+        let own = (0, context.caller.callback_token.is_some());
+        let (depth, had_token) = lineage.map_or(own, |parent| (parent.depth, parent.had_token));
+        Ok((Self { models, tools, answer_schema, is_budgeted, options, depth, had_token }, work))
+    }
+
+    /// Whether one of its tools can write or wait.
+    pub fn may_act(&self) -> bool {
+        self.tools.values().any(|tool| tool.may_act(self.options.environment.as_deref()))
     }
 }
 

@@ -9,12 +9,12 @@ mod tests;
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use toolgate_model::{CallRecord, Run, Status};
+use toolgate_model::{Run, Status, Wait};
 use toolgate_wire::json::Text;
-use toolgate_wire::{Call, Error, FinishReason, Message, Prompt, Reason, ToolUse, WarningReason};
+use toolgate_wire::{Error, FinishReason, Message, Prompt, Reason, ToolUse, WarningReason};
 
 use self::round::Round;
-pub(crate) use self::round::{CallEnd, Stage};
+pub(crate) use self::round::{CallChange, CallEnd, OpenCall, Stage};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -54,7 +54,7 @@ pub(crate) enum Step {
     Ask,
     /// Start the calls at these positions in the turn.
     Call(Vec<usize>),
-    /// Nothing can start until a call ends.
+    /// Nothing can start until a call returns, or an answer comes from outside.
     Wait,
     Done,
 }
@@ -64,18 +64,14 @@ pub(crate) enum Step {
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Outcome {
     Turn {
+        #[serde(with = "toolgate_wire::stored")]
         messages: Vec<Message>,
         finish: FinishReason,
     },
-    /// The call at this position was planned. `record` says where it goes.
-    Planned {
-        position: usize,
-        record: Box<CallRecord>,
-        stage: Stage,
-    },
-    /// A planned call was not placed after all.
-    Withdrawn(usize),
-    Ended(usize, Box<CallEnd>),
+    /// Of the call at this position in the turn.
+    Call(usize, CallChange),
+    /// The turn's calls were planned, but not placed after all.
+    Withdrawn,
     Failed(Error),
 }
 
@@ -87,10 +83,11 @@ impl RunState {
     pub fn next(&self) -> Step {
         match &self.phase {
             Phase::Asking => Step::Ask,
-            Phase::Calling(round) => match round.positions(Stage::is_ready).collect::<Vec<_>>() {
-                ready if ready.is_empty() => Step::Wait,
-                ready => Step::Call(ready),
-            },
+            Phase::Calling(round) => {
+                let ready: Vec<_> =
+                    (0..round.calls.len()).filter(|at| round.calls[*at].stage == Stage::Ready).collect();
+                if ready.is_empty() { Step::Wait } else { Step::Call(ready) }
+            }
             Phase::Answered | Phase::Failed(_) => Step::Done,
         }
     }
@@ -99,28 +96,32 @@ impl RunState {
     pub fn apply(&mut self, outcome: Outcome, record: &mut Run) {
         match (outcome, &mut self.phase) {
             (Outcome::Turn { messages, finish }, Phase::Asking) => self.take_turn(messages, finish, record),
-            (Outcome::Planned { position, record: planned, stage }, Phase::Calling(round)) => {
-                round.plan(position, *planned, stage, record);
-            }
-            (Outcome::Withdrawn(position), Phase::Calling(round)) => round.withdraw(position, record),
-            (Outcome::Ended(position, end), Phase::Calling(round)) => {
-                self.child_degraded |= end.child_degraded;
-                round.end(position, *end, record);
+            (Outcome::Call(position, change), Phase::Calling(round)) => {
+                self.child_degraded |= matches!(&change, CallChange::Ended(end) if end.child_degraded);
+                round.change(position, change, record);
                 if round.has_ended() {
                     self.end_round(record);
                 }
             }
+            (Outcome::Withdrawn, Phase::Calling(round)) => round.withdraw(record),
+            (Outcome::Failed(_), Phase::Answered | Phase::Failed(_)) => {}
             (Outcome::Failed(error), Phase::Asking | Phase::Calling(_)) => self.fail(error, record),
             _ => debug_assert!(false, "the outcome is of a step that was not the next"),
         }
+        record.waiting_for = self.waits().cloned().collect();
     }
 
-    /// The call at a position in the present turn.
-    pub fn call(&self, position: usize) -> &Call {
-        &self.round().calls[position].call
+    /// The present turn's calls that the gateway answers.
+    pub fn calls(&self) -> &[OpenCall] {
+        &self.round().calls
     }
 
-    /// Where that call is in the record's `tool_calls`, once it has been planned.
+    /// What the run needs from outside, its children's needs included.
+    pub fn waits(&self) -> impl Iterator<Item = &Wait> {
+        self.calls().iter().flat_map(|open| open.stage.waits())
+    }
+
+    /// Where the call at a position is in the record's `tool_calls`, once it has been planned.
     pub fn record_index(&self, position: usize) -> usize {
         self.round().first_record + position
     }

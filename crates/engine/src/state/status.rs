@@ -2,14 +2,17 @@
 
 use serde_json::Value;
 use toolgate_model::{CallRecord, Run, Status};
-use toolgate_wire::FailureReason;
 use toolgate_wire::json::{Json, Text};
+use toolgate_wire::{FailureReason, FinishReason};
 
 /// The status of a run that reached an answer.
 pub(super) fn of_answered(run: &Run, child_degraded: bool) -> Status {
     let cut_off = run.usage.finish_reason.is_some_and(|reason| !reason.is_whole());
-    let left_failed = run.tool_calls.iter().any(|call| call.failure.is_some() && !made_good(call, &run.tool_calls));
-    if cut_off || left_failed || child_degraded { Status::Degraded } else { Status::Succeeded }
+    let is_empty = run.usage.finish_reason != Some(FinishReason::ToolUse) && run.output.is_blank();
+    // A denial is a person's answer, not a fault.
+    let has_failed = |call: &&CallRecord| call.failure.is_some() && call.approval.as_ref().is_none_or(|it| it.approved);
+    let left_failed = run.tool_calls.iter().filter(has_failed).any(|call| !made_good(call, &run.tool_calls));
+    if cut_off || is_empty || left_failed || child_degraded { Status::Degraded } else { Status::Succeeded }
 }
 
 /// A success with other arguments answers another question, unless the failed ones asked no valid question at all.

@@ -1,5 +1,6 @@
+use toolgate_model::CallRecord;
 use toolgate_tools::CallOutcome;
-use toolgate_wire::{FailureReason, Part, Tool};
+use toolgate_wire::{Call, FailureReason, Part, Tool};
 
 use super::*;
 
@@ -35,15 +36,16 @@ impl Loop {
     }
 
     fn place(&mut self, position: usize) -> Step {
-        let Call { id, name, arguments } = self.state.call(position).clone();
+        let Call { id, name, arguments } = self.state.calls()[position].call.clone();
         let record = Box::new(CallRecord { id, name, arguments, round: self.state.turns, ..CallRecord::default() });
-        self.apply(Outcome::Planned { position, record, stage: Stage::Placed })
+        let stage = Stage::Placed { repeatable: false, result: None };
+        self.apply(Outcome::Call(position, CallChange::Planned { record, stage, binding: None }))
     }
 
     fn end(&mut self, position: usize, outcome: CallOutcome) -> Step {
-        let result = outcome.into_result(self.state.call(position));
+        let result = outcome.into_result(&self.state.calls()[position].call);
         let end = CallEnd { result, http_status: None, milliseconds: 1, child_degraded: false };
-        self.apply(Outcome::Ended(position, Box::new(end)))
+        self.apply(Outcome::Call(position, CallChange::Ended(Box::new(end))))
     }
 
     fn results(&self) -> Vec<String> {

@@ -104,7 +104,7 @@ impl Definitions {
                 let message = format!("There is another tool named `{name}` already. Give a `prefix`, or delete it.");
                 return Err(Error::new(Reason::Conflict, message));
             }
-            tool.timeout_ms = stored.timeout_ms;
+            (tool.timeout_ms, tool.approval, tool.wait_ms) = (stored.timeout_ms, stored.approval, stored.wait_ms);
             tool.max_result_bytes = stored.max_result_bytes;
             tool.select.clone_from(&stored.select);
             tool.environment_overrides.clone_from(&stored.environment_overrides);

@@ -1,6 +1,7 @@
 //! A tool that the gateway runs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
 use schemars::JsonSchema;
@@ -10,6 +11,7 @@ use toolgate_wire::{Error, Tool};
 
 use super::secret::may_be_credential;
 use super::{Imported, Secret, Selector, Serialization, Template, ToolUrl, check_name, check_schema};
+use crate::Approver;
 use crate::validator::Validator;
 
 pub type SecretMap = BTreeMap<String, Secret>;
@@ -21,6 +23,8 @@ fn unquoted<'de, D: serde::Deserializer<'de>, T: Default + Deserialize<'de>>(inp
 
 /// The placeholders that the gateway fills itself.
 pub const RUN_PLACEHOLDERS: [&str; 3] = ["run.id", "run.customerId", "call.id"];
+
+const DEFAULT_WAIT: Duration = Duration::from_hours(24);
 
 /// Headers that frame a request, or that the gateway sets.
 const RESERVED_HEADERS: [&str; 8] = [
@@ -80,6 +84,15 @@ pub struct ToolDefinition {
     pub max_result_bytes: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout_ms: Option<u32>,
+    /// Each call waits until it is approved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approver>,
+    /// The endpoint may answer 202, and deliver the result later.
+    #[serde(rename = "async", deserialize_with = "null_as_default", skip_serializing_if = "std::ops::Not::not")]
+    pub is_async: bool,
+    /// How long a call waits for a decision or a result. The default is 24 hours.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait_ms: Option<u64>,
     #[serde(deserialize_with = "null_as_default")]
     pub environment_overrides: BTreeMap<String, Override>,
     /// For an `mcp` tool, its name on the server, if that differs.
@@ -102,6 +115,8 @@ pub struct Override {
     pub headers: Option<SecretMap>,
     #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "unquoted")]
     pub secret_query: Option<SecretMap>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approver>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -176,6 +191,21 @@ impl ToolDefinition {
         texts.flat_map(|text| Template(text).placeholders()).filter(|name| !matches!(*name, "true" | "false" | "null"))
     }
 
+    /// Who must approve a call in this environment, if anyone must.
+    pub fn approver(&self, environment: Option<&str>) -> Option<Approver> {
+        environment.and_then(|name| self.environment_overrides.get(name)?.approval).or(self.approval)
+    }
+
+    pub fn wait(&self) -> Duration {
+        self.wait_ms.map_or(DEFAULT_WAIT, Duration::from_millis)
+    }
+
+    /// Whether a call can write or wait, so that a run must not simply be started again.
+    pub fn may_act(&self, environment: Option<&str>) -> bool {
+        let only_reads = self.tool_type == ToolType::External && self.method == Method::Get;
+        !only_reads || self.is_async || self.approver(environment).is_some()
+    }
+
     /// Every secret, by the path of its field.
     pub fn secrets_mut(&mut self) -> impl Iterator<Item = (String, &mut Secret)> {
         let own =
@@ -210,6 +240,7 @@ impl ToolDefinition {
             ("acceptStatuses", !self.accept_statuses.is_empty(), is_external, false),
             ("styles", !self.styles.is_empty(), !is_agent, false),
             ("webUrl", self.web_url.is_some(), !is_agent, !is_agent),
+            ("async", self.is_async, self.tool_type == ToolType::External, false),
             ("flow", self.flow.is_some(), is_agent, is_agent),
             ("remoteName", self.remote_name.is_some(), self.tool_type == ToolType::Mcp, false),
             ("environmentOverrides", !self.environment_overrides.is_empty(), !is_agent, false),
@@ -222,6 +253,9 @@ impl ToolDefinition {
         }
         if let Some(schema) = &self.parameters {
             self.check_arguments_arrive(&*check_schema("parameters", schema)?)?;
+        }
+        if self.wait_ms == Some(0) {
+            return Err(Error::invalid("waitMs", "it must be at least 1"));
         }
         if self.timeout_ms == Some(0) {
             return Err(Error::invalid("timeoutMs", "it must be at least 1"));

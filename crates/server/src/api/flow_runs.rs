@@ -33,6 +33,8 @@ pub struct FlowRunBody {
     customer_id: Option<String>,
     on_tool_failure: Option<OnToolFailure>,
     stream: Option<bool>,
+    /// Answer 202 at once, and go on whether or not the caller stays.
+    pub background: Option<bool>,
 }
 
 impl FlowRunBody {
@@ -69,9 +71,9 @@ pub async fn run(State(app): State<Shared>, Path(name): Path<String>, request: R
     let incoming = Incoming::receive(app, request).await?;
     // Every field is optional, so the body is too.
     let body = if incoming.body.is_empty() { FlowRunBody::default() } else { incoming.parse()? };
-    let streamed = body.stream == Some(true);
+    let (streamed, native) = (body.stream == Some(true), Native::in_background(body.background));
     let request = body.into_request(name, caller::stored_tools(&incoming.head.headers)?);
-    Ok(incoming.answer(request, streamed, Native::default()).await?)
+    Ok(incoming.answer(request, streamed, native).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -37,6 +37,8 @@ pub struct GenerateBody {
     max_cost_usd: Option<f64>,
     on_tool_failure: Option<OnToolFailure>,
     stream: Option<bool>,
+    /// Answer 202 at once, and go on whether or not the caller stays.
+    background: Option<bool>,
 }
 
 pub async fn generate(State(app): State<Shared>, request: Request) -> Result<Response, ApiError> {
@@ -68,5 +70,7 @@ pub async fn generate(State(app): State<Shared>, request: Request) -> Result<Res
         on_tool_failure: body.on_tool_failure,
         ..RunOptions::default()
     };
-    Ok(incoming.answer(RunRequest { task, options }, body.stream == Some(true), Native::default()).await?)
+    Ok(incoming
+        .answer(RunRequest { task, options }, body.stream == Some(true), Native::in_background(body.background))
+        .await?)
 }

@@ -16,8 +16,10 @@ mod openapi;
 mod origins;
 mod processors;
 mod routes;
+mod run_view;
 pub mod runs;
 pub mod tools;
+pub mod waiting;
 
 use axum::Router;
 use http::{Method, Uri};
@@ -100,6 +102,11 @@ fn table(routes: Routes) -> Routes {
         .delete("/api/v1/runs", runs::delete_of_customer, "Delete a customer's runs")
         .get("/api/v1/runs/{id}", runs::get, "Read a run")
         .delete("/api/v1/runs/{id}", runs::delete, "Delete a run")
+        .get("/api/v1/runs/{id}/events", waiting::events, "Follow a run's events").streams::<FlowReply>()
+        .post("/api/v1/runs/{id}/cancel", waiting::cancel, "Cancel a run")
+        .post("/api/v1/runs/{id}/calls/{callId}/decision", waiting::decide, "Approve or deny a call").calls_back()
+        .post("/api/v1/runs/{id}/calls/{callId}/result", waiting::deliver, "Deliver an async tool's result").calls_back()
+        .post("/api/v1/runs/{id}/resume", waiting::resume, "Hand over a run's callback token again").calls_back()
         .get("/api/v1/usage", runs::usage, "Sum tokens and cost")
 
         .mentions("post", "/v1/chat/completions", "compat::chat", "Chat Completions").speaks("OpenAI", OPENAI)

@@ -2,12 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use toolgate_engine::Event;
-use toolgate_model::{CallRecord, ModelSummary, Run, Status};
+use toolgate_engine::{Event, ReplyWhen};
+use toolgate_model::{CallRecord, ModelSummary, Run, Status, Wait};
 use toolgate_wire::json::writer::{self, Encode, Object, Serde};
 use toolgate_wire::reply::DeltaKind;
 use toolgate_wire::{Error, Message, Usage, Warnings};
 
+use super::run_view::RunView;
 use crate::web::{Downstream, ErrorBody};
 
 #[derive(Serialize, JsonSchema)]
@@ -24,6 +25,9 @@ pub struct GenerateReply<'a> {
     /// The calls that the gateway ran, if any.
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_calls: Option<&'a [CallRecord]>,
+    /// What the run needs from outside, its children's needs included.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    waiting_for: &'a [Wait],
 }
 
 /// A flow's reply is its whole record.
@@ -32,7 +36,7 @@ pub struct GenerateReply<'a> {
 #[schemars(rename = "FlowReply", transform = with_type)]
 pub struct FlowReply<'a> {
     #[serde(flatten)]
-    run: &'a Run,
+    run: RunView<'a>,
 }
 
 /// schemars does not see a struct's `tag`.
@@ -46,9 +50,19 @@ fn with_type(schema: &mut schemars::Schema) {
 pub struct Native {
     /// Known once the run has started.
     run_id: String,
+    reply: ReplyWhen,
 }
 
 impl Native {
+    pub fn replying(reply: ReplyWhen) -> Self {
+        Self { reply, ..Self::default() }
+    }
+
+    /// For a request's field `background`.
+    pub fn in_background(background: Option<bool>) -> Self {
+        Self::replying(if background == Some(true) { ReplyWhen::Stored } else { ReplyWhen::EndedOrWaiting })
+    }
+
     fn send(&self, kind: &'static str, out: &mut Vec<u8>, data: impl FnOnce(&mut Object<'_>)) {
         writer::event(out, Some(kind), |event| data(event.field("type", kind).field("runId", &self.run_id)));
     }
@@ -66,16 +80,27 @@ struct Answer<'a>(&'a Run);
 
 impl Encode for Answer<'_> {
     fn encode(&self, out: &mut Vec<u8>) {
-        let run @ Run { id, status, model, messages, usage, warnings, tool_calls, .. } = self.0;
+        let run @ Run { id, status, model, messages, usage, warnings, tool_calls, waiting_for, .. } = self.0;
         if run.flow.is_some() {
-            return Serde(FlowReply { run }).encode(out);
+            return Serde(FlowReply { run: run.into() }).encode(out);
         }
         let tool_calls = Some(&tool_calls[..]).filter(|calls| !calls.is_empty());
-        Serde(GenerateReply { id, status: *status, model, messages, usage, warnings, tool_calls }).encode(out);
+        Serde(GenerateReply { id, status: *status, model, messages, usage, warnings, tool_calls, waiting_for })
+            .encode(out);
     }
 }
 
 impl Downstream for Native {
+    const HAS_EVENT_IDS: bool = true;
+
+    fn reply_when(&self) -> ReplyWhen {
+        self.reply
+    }
+
+    fn resume(&mut self, run: &Run) {
+        self.run_id.clone_from(&run.id);
+    }
+
     fn reply(&self, run: &Run, out: &mut Vec<u8>) {
         Answer(run).encode(out);
     }
@@ -105,6 +130,7 @@ impl Downstream for Native {
                 }),
                 DeltaKind::Sealed(_) => {}
             },
+            Event::TurnRestarted => self.send_fields("turn.restarted", out, |_| {}),
             Event::Messages(messages) => {
                 messages.iter().for_each(|message| self.send_value("message", out, Serde(message)))
             }
@@ -118,6 +144,7 @@ impl Downstream for Native {
         self.run_id.clone_from(&run.id);
         match &run.error {
             Some(error) => self.send_value("run.failed", out, Serde(ErrorBody::new(error, Some(run)))),
+            None if !run.status.has_ended() => self.send_value("run.waiting", out, Answer(run)),
             None => self.send_value("run.completed", out, Answer(run)),
         }
     }

@@ -48,6 +48,11 @@ impl Routes {
         self.describe(Description::run::<B, R>)
     }
 
+    /// The last route answers with the events of a run whose reply is an `R`.
+    pub fn streams<R: JsonSchema>(self) -> Self {
+        self.describe(Description::events::<R>)
+    }
+
     /// The last route honours the callback headers.
     pub fn calls_back(self) -> Self {
         self.describe(Description::callback_headers)

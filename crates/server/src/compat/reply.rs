@@ -64,7 +64,7 @@ impl<C: Client> Downstream for DialectReply<C> {
             Event::Delta { attempt, delta } => {
                 self.relay.delta(Head { run_id: &self.run_id, created: self.created }, attempt, delta, out);
             }
-            Event::Messages(_) => self.relay.end_turn(),
+            Event::Messages(_) | Event::TurnRestarted => self.relay.end_turn(),
             Event::CallStarted(_) | Event::CallEnded(_) => {}
         }
     }

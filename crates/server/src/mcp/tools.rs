@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use axum::extract::State;
 use futures_util::FutureExt;
 use serde_json::Value;
+use toolgate_engine::ReplyWhen;
 use toolgate_model::definitions::{FlowDefinition, ToolDefinition};
 use toolgate_store::RunFilter;
 
@@ -24,7 +25,9 @@ fn for_runs() -> [Tool; 3] {
             "get_run",
             "Read a run's whole record: its status, input, output, usage, warnings and `callbackOrigin`, each request \
              to a provider, and each tool call with its `targetUrl`, `originSource` and result or failure.",
-            |call, WhichRun { run_id }| runs::get(State(call.app), AnyKey(call.caller.key), Path(run_id)),
+            |call, WhichRun { run_id }| {
+                runs::get(State(call.app), AnyKey(call.caller.key), Path(run_id), Query(Default::default()))
+            },
         )
         .for_any_key()
         .read_only(),
@@ -112,7 +115,8 @@ fn for_flows() -> [Tool; 7] {
 /// It takes the way of every other run, and reads back the response that the API would have sent.
 async fn run_flow(incoming: Incoming, RunFlow { flow, options }: RunFlow) -> ToolAnswer {
     let tools = crate::web::caller::stored_tools(&incoming.head.headers).map_err(|error| refusal(&error))?;
-    let response = incoming.answer(options.into_request(flow, tools), false, Native::default()).await;
+    let reply = if options.background == Some(true) { ReplyWhen::Stored } else { ReplyWhen::Ended };
+    let response = incoming.answer(options.into_request(flow, tools), false, Native::replying(reply)).await;
     let (head, body) = response.map_err(|error| refusal(&error))?.into_parts();
     let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default();
     let reply: Value = serde_json::from_slice(&bytes).map_err(too_deep)?;

@@ -9,6 +9,7 @@ use toolgate_wire::{Error, Reason, json};
 use super::auth::authenticate;
 
 const CALLBACK_URL: &str = "x-shuttle-callback-url";
+pub const CALLBACK_TOKEN: &str = "x-shuttle-callback-token";
 const DEBUG_URL: &str = "x-shuttle-debug-url";
 const VARIABLES: &str = "x-shuttle-variables";
 
@@ -23,7 +24,7 @@ pub fn describe(mut caller: Caller, headers: &HeaderMap) -> Result<Caller, Error
         Some(origin) => Some(origin),
         None => origin(headers, DEBUG_URL)?,
     };
-    caller.callback_token = single(headers, "x-shuttle-callback-token")?.map(Into::into);
+    caller.callback_token = single(headers, CALLBACK_TOKEN)?.map(Into::into);
     // A malformed `traceparent` starts a new trace, as its standard says.
     let joined = headers.get("traceparent").and_then(|header| Trace::parse(header.to_str().ok()?));
     caller.trace = joined.unwrap_or(caller.trace);

@@ -5,6 +5,7 @@ mod auth;
 pub mod caller;
 mod error;
 mod extract;
+mod follow;
 mod idempotency;
 mod in_flight;
 mod payload;
@@ -12,11 +13,12 @@ mod server;
 mod stream;
 mod unread;
 
-pub use answer::{Downstream, Incoming};
+pub use answer::{Downstream, Incoming, follow};
 pub use auth::{Admin, AnyKey, authenticate};
 pub use caller::identify;
 pub use error::{ApiError, ApiResult, ErrorBody};
 pub use extract::{Body, Path, Query};
+pub use follow::wait_while_pending;
 pub use in_flight::BytesInFlight;
 pub use server::{Server, stop_signal};
 

@@ -55,6 +55,7 @@ impl Server {
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         let connections = GracefulShutdown::new();
+        app.engine.schedule(&app.runs, app.stopping.clone());
         let mut stop = pin!(stop);
         loop {
             let accepted = tokio::select! {
@@ -76,6 +77,7 @@ impl Server {
         }
 
         drop(self.listener);
+        app.stopping.cancel();
         tracing::info!(runs = app.runs.len(), "stopping once the runs under way have ended");
         app.runs.close();
         // A connection that is still open a while after the last run has ended is not worth waiting for.

@@ -17,12 +17,13 @@ use http_body::Frame;
 use parking_lot::Mutex;
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 use tokio_util::sync::DropGuard;
-use toolgate_engine::{Event, Listener};
-use toolgate_model::Run;
-use toolgate_wire::reply::Delta;
+use toolgate_engine::{Event, Finished, Listener};
+use toolgate_model::{Run, Status};
+use toolgate_wire::Error;
 
 use super::Downstream;
-use super::answer::whole;
+use super::answer::{whole, with_run_id};
+use super::follow::last_event_id;
 
 const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: Bytes = Bytes::from_static(b": keep-alive\n\n");
@@ -36,6 +37,8 @@ struct Pipe {
     has_ended: bool,
     /// What to answer instead, if the run failed before it had anything to say and the response has not begun.
     refusal: Option<Box<Response>>,
+    /// The run that the stream is of. A repeated request's is the first one's.
+    run_id: Option<String>,
     sender: Option<Waker>,
     receiver: Option<Waker>,
 }
@@ -78,6 +81,9 @@ pub(super) fn channel<D>(downstream: D, _cancel_on_drop: DropGuard) -> (Sender<D
 
 impl<D: Downstream> Listener for Sender<D> {
     fn event(&mut self, event: Event<'_>) {
+        if let Event::Started(run) = event {
+            self.pipe.lock().run_id = Some(run.id.clone());
+        }
         self.unsent.reserve(512);
         self.downstream.event(event, &mut self.unsent);
     }
@@ -98,13 +104,48 @@ impl<D: Downstream> Listener for Sender<D> {
 }
 
 impl<D: Downstream> Sender<D> {
-    pub fn finish(mut self, run: &Run) {
+    /// Begins the response at once, for a stream that may be taken up in its middle.
+    pub fn begin(&mut self, run: &Run) {
+        self.downstream.resume(run);
+        let mut pipe = self.pipe.lock();
+        pipe.run_id = Some(run.id.clone());
+        pipe.push(KEEP_ALIVE.to_vec());
+        self.has_sent = true;
+    }
+
+    /// Sends an event with an id, from which a reader can resume.
+    pub fn numbered(&mut self, id: u64, event: Event<'_>) {
+        self.with_id(Some(id), |downstream, out| downstream.event(event, out));
+    }
+
+    pub async fn flush(&mut self) {
+        poll_fn(|cx| self.poll_flush(cx)).await;
+    }
+
+    pub fn finish(mut self, finished: &Finished) {
+        let run = &finished.run;
         // A run that was refused before it asked any model has said no more than that it started.
         let has_spoken = self.has_sent || !(self.unsent.is_empty() || run.responses.is_empty());
         if run.error.is_some() && !has_spoken {
             self.pipe.lock().refusal = Some(Box::new(whole(run, &self.downstream)));
         }
-        self.downstream.last_events(run, &mut self.unsent);
+        self.with_id(last_event_id(finished), |downstream, out| downstream.last_events(run, out));
+    }
+
+    /// For a request that never became a run.
+    pub fn refuse(mut self, refusal: Error) {
+        self.pipe.lock().refusal = Some(Box::new(D::refuse(&refusal)));
+        // The response may have begun with a keep-alive.
+        let run = Run { status: Status::Failed, error: Some(refusal), ..Run::default() };
+        self.downstream.last_events(&run, &mut self.unsent);
+    }
+
+    fn with_id(&mut self, id: Option<u64>, write: impl FnOnce(&mut D, &mut Vec<u8>)) {
+        let start = self.unsent.len();
+        write(&mut self.downstream, &mut self.unsent);
+        if let Some(id) = id.filter(|_| D::HAS_EVENT_IDS && self.unsent.len() > start) {
+            self.unsent.splice(start..start, format!("id: {id}\n").into_bytes());
+        }
     }
 }
 
@@ -118,10 +159,13 @@ impl<D> Drop for Sender<D> {
 
 impl Receiver {
     /// Waits for the first bytes, so that a request that fails at once fails with its own status.
-    pub async fn into_response(mut self) -> Response {
+    pub async fn into_response(mut self, new_run_id: &str) -> Response {
         self.first = poll_fn(|cx| self.poll_next(cx)).await;
-        let refusal = self.pipe.lock().refusal.take();
-        refusal.map_or_else(|| respond(Body::new(self)), |response| *response)
+        let (refusal, run_id) = {
+            let mut pipe = self.pipe.lock();
+            (pipe.refusal.take(), pipe.run_id.take())
+        };
+        refusal.map_or_else(|| with_run_id(respond(Body::new(self)), run_id.as_deref().unwrap_or(new_run_id)), |it| *it)
     }
 
     fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Bytes>> {
@@ -161,18 +205,6 @@ impl http_body::Body for Receiver {
     fn is_end_stream(&self) -> bool {
         self.has_ended && self.first.is_none()
     }
-}
-
-/// The stream of a run that has already ended.
-pub(super) fn replay(run: &Run, mut downstream: impl Downstream) -> Response {
-    let mut out = Vec::new();
-    downstream.event(Event::Started(run), &mut out);
-    Delta::replay(&run.messages)
-        .for_each(|delta| downstream.event(Event::Delta { attempt: 0, delta: &delta }, &mut out));
-    downstream.event(Event::Messages(&run.messages), &mut out);
-    run.tool_calls.iter().for_each(|call| downstream.event(Event::CallEnded(call), &mut out));
-    downstream.last_events(run, &mut out);
-    respond(out.into())
 }
 
 fn respond(body: Body) -> Response {

@@ -4,8 +4,12 @@ use super::{Database, Db};
 use crate::OpenError;
 
 /// Format version N is what the first N of these make. They are written for SQLite; a released one never changes.
-const MIGRATIONS: [&str; 3] =
-    [include_str!("migrations/001.sql"), include_str!("migrations/002.sql"), include_str!("migrations/003.sql")];
+const MIGRATIONS: [&str; 4] = [
+    include_str!("migrations/001.sql"),
+    include_str!("migrations/002.sql"),
+    include_str!("migrations/003.sql"),
+    include_str!("migrations/004.sql"),
+];
 
 /// "toolgate" in ASCII.
 const MIGRATION_LOCK: i64 = 0x746f_6f6c_6761_7465;

@@ -28,7 +28,7 @@ impl Store {
             if was_there {
                 database.write(|db| add_tombstones(db, &[label_of_run(&id)]))?;
             }
-            database.write(|db| delete_families(db, vec![id])).map(|_| was_there)
+            database.write(|db| delete_with_descendants(db, vec![id])).map(|_| was_there)
         })
         .await
     }
@@ -45,7 +45,7 @@ impl Store {
             loop {
                 let batch = shared.database.write(|db| {
                     let ids = db.texts(&sql, &[label.into(), (&started_before).into()])?;
-                    (!ids.is_empty()).then(|| delete_families(db, ids)).transpose()
+                    (!ids.is_empty()).then(|| delete_with_descendants(db, ids)).transpose()
                 });
                 match batch? {
                     Some(count) => deleted += count,
@@ -58,7 +58,7 @@ impl Store {
     }
 }
 
-fn delete_families(db: &mut Db, mut generation: Vec<String>) -> Result<u64, Error> {
+fn delete_with_descendants(db: &mut Db, mut generation: Vec<String>) -> Result<u64, Error> {
     let (mut count, mut bytes, mut under_way) = (0, 0, Vec::new());
     while !generation.is_empty() {
         let removed = remove(db, &generation)?;
@@ -77,7 +77,9 @@ pub(crate) fn prune(db: &mut Db, settings: &LogSettings, now: i64) -> Result<boo
     let expired = RunId::floor(time::timestamp(now - i64::from(settings.retention_days) * DAY));
     let excess = db.integer("SELECT bytes FROM log_size", &[])? - i64::try_from(settings.max_bytes).unwrap_or(i64::MAX);
     let before = if excess > 0 { super::list::AFTER_ALL_IDS } else { &expired };
-    let sql = "SELECT id, CAST(length(record) AS BIGINT) FROM runs WHERE id < ?1 AND node IS NULL ORDER BY id LIMIT ?2";
+    // A run that has steps waits, or can still be continued.
+    let sql = "SELECT id, CAST(length(record) AS BIGINT) FROM runs WHERE id < ?1 AND node IS NULL
+               AND NOT EXISTS (SELECT 1 FROM steps WHERE run_id = runs.id AND number = 0) ORDER BY id LIMIT ?2";
     let (mut ids, mut bytes) = (Vec::new(), 0);
     for row in db.query(sql, &[before.into(), BATCH.into()])? {
         let id = row.text(0)?;

@@ -9,6 +9,7 @@ use toolgate_wire::{Error, Reason};
 use super::entry::Facet;
 use super::{RunSummary, SeriesFilter, segment};
 use crate::db::{Bindings, Db};
+use crate::families::{ANSWERED_WAITS, without_answered};
 use crate::{Store, time};
 
 const DEFAULT_LIMIT: u32 = 50;
@@ -61,18 +62,7 @@ pub struct RunPage {
 impl Store {
     pub async fn run(&self, id: &str) -> Result<Option<Run>, Error> {
         let id = id.to_owned();
-        // One statement, so that the run cannot end between its record and its segments.
-        let sql =
-            "SELECT record, NULL FROM runs WHERE id = ?1 UNION ALL SELECT NULL, body FROM chapters WHERE run_id = ?1";
-        self.read(move |db| {
-            let (mut run, mut segments) = (None, Vec::new());
-            for row in db.query(sql, &[(&id).into()])? {
-                run = run.or(row.optional_json(0)?);
-                segments.extend(row.optional_json(1)?);
-            }
-            Ok(run.map(|run| segment::restored(run, segments)))
-        })
-        .await
+        self.read(move |db| read_run(db, &id)).await
     }
 
     pub async fn runs(&self, filter: RunFilter) -> Result<RunPage, Error> {
@@ -101,6 +91,23 @@ impl Store {
         })
         .await
     }
+}
+
+pub(crate) fn read_run(db: &mut Db, id: &str) -> Result<Option<Run>, Error> {
+    // One statement, so that the run cannot move on between its record, its segments and its waits.
+    let sql = format!(
+        "SELECT record, CAST(NULL AS BYTEA), CAST(NULL AS BYTEA), CAST(NULL AS BYTEA), CAST(NULL AS BIGINT)
+         FROM runs WHERE id = ?1
+         UNION ALL SELECT NULL, body, NULL, NULL, NULL FROM chapters WHERE run_id = ?1
+         UNION ALL SELECT NULL, NULL, {ANSWERED_WAITS}"
+    );
+    let (rows, mut run, mut segments, mut answered) = (db.query(&sql, &[id.into()])?, None, Vec::new(), Vec::new());
+    for row in &rows {
+        run = run.or(row.optional_json(0)?);
+        segments.extend(row.optional_json(1)?);
+        answered.extend(row.optional_bytes(2)?.map(|_| row));
+    }
+    run.map(|run| without_answered(segment::restored(run, segments), &answered, 2)).transpose()
 }
 
 /// Finds the newest `count` matching ids in `from..before`.

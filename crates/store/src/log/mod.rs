@@ -17,9 +17,10 @@ mod write;
 
 pub(crate) use delete::prune;
 pub(crate) use entry::Entry;
+pub(crate) use list::read_run;
 pub use list::{RunFilter, RunPage};
-pub(crate) use queue::{Queue, write_until_closed};
+pub(crate) use queue::{Queue, Write, write_until_closed};
 pub(crate) use series::{Series, SeriesFilter};
 pub use summary::{CallSummary, RunSummary};
 pub(crate) use tombstones::expire_tombstones;
-pub(crate) use write::interrupt_orphans;
+pub(crate) use write::{interrupt_orphans, resize};

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
+use toolgate_model::{Checkpoint, Transition};
 use toolgate_wire::{Error, Reason};
 
 use super::tombstones::Tombstones;
 use super::{Entry, write};
-use crate::db::{RETRY_AFTER, closed};
+use crate::db::{Db, RETRY_AFTER, closed};
+use crate::families;
 use crate::store::Shared;
 use crate::usage::KnownLabels;
 
@@ -27,7 +29,7 @@ pub(crate) struct Queue {
 
 #[derive(Default)]
 struct State {
-    waiting: VecDeque<Waiting>,
+    waiting: VecDeque<Queued>,
     /// Counts the group being written too.
     bytes: usize,
     /// Why the last write failed. Its group is back in the queue, so the next one shows whether the fault is over.
@@ -35,13 +37,29 @@ struct State {
     is_closed: bool,
 }
 
-struct Waiting {
-    entry: Entry,
+/// A state of a run's record, a checkpoint of its family, or both.
+pub(crate) struct Write {
+    pub entry: Option<Entry>,
+    pub checkpoint: Option<Box<Checkpoint>>,
+}
+
+impl Write {
+    /// About what it takes in memory.
+    fn weight(&self) -> usize {
+        let bodies = |it: &Checkpoint| {
+            it.steps.iter().map(|(_, step)| step.len()).chain(it.events.iter().map(|(_, event)| event.len())).sum()
+        };
+        self.entry.as_ref().map_or(0, Entry::weight) + self.checkpoint.as_deref().map_or(0, bodies)
+    }
+}
+
+struct Queued {
+    write: Write,
     /// `None` once the caller has been told of a failure.
     caller: Option<oneshot::Sender<Written>>,
 }
 
-impl Waiting {
+impl Queued {
     fn tell(&mut self, outcome: Written) {
         if let Some(caller) = self.caller.take() {
             _ = caller.send(outcome);
@@ -67,14 +85,14 @@ impl Queue {
     }
 
     /// Takes the entry even when the queue is full: only runs that were admitted can overfill it.
-    pub fn push(&self, entry: Entry) -> Result<oneshot::Receiver<Written>, Error> {
+    pub fn push(&self, write: Write) -> Result<oneshot::Receiver<Written>, Error> {
         let (caller, written) = oneshot::channel();
         let mut state = self.state.lock();
         if state.is_closed {
             return Err(closed());
         }
-        state.bytes += entry.weight();
-        state.waiting.push_back(Waiting { entry, caller: Some(caller) });
+        state.bytes += write.weight();
+        state.waiting.push_back(Queued { write, caller: Some(caller) });
         drop(state);
         self.changed.notify_one();
         Ok(written)
@@ -90,32 +108,38 @@ impl Queue {
     }
 
     /// Waits for entries. Returns none only when the queue is closed and empty.
-    fn next_group(&self) -> Vec<Waiting> {
+    fn next_group(&self) -> Vec<Queued> {
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.waiting.is_empty() && !state.is_closed);
         let mut bytes = 0;
         let fitting = state.waiting.iter().take(MAX_GROUP).take_while(|next| {
             let has_room = bytes < MAX_GROUP_BYTES;
-            bytes += next.entry.weight();
+            bytes += next.write.weight();
             has_room
         });
         let count = fitting.count();
         state.waiting.drain(..count).collect()
     }
 
-    fn succeed(&self, group: Vec<Waiting>) {
+    /// `admitted` says for each checkpoint whether its node still drives its family.
+    fn succeed(&self, group: Vec<Queued>, admitted: Vec<bool>) {
         let mut state = self.state.lock();
-        state.bytes -= group.iter().map(|written| written.entry.weight()).sum::<usize>();
+        state.bytes -= group.iter().map(|written| written.write.weight()).sum::<usize>();
         let recovered = state.failure.take().is_some();
         drop(state);
-        group.into_iter().for_each(|mut written| written.tell(Ok(())));
+        let mut admitted = admitted.into_iter();
+        for mut written in group {
+            let is_fenced = written.write.checkpoint.is_some() && admitted.next() == Some(false);
+            let taken = || Error::new(Reason::Conflict, "Another node has taken the run over, or it has been deleted.");
+            written.tell(if is_fenced { Err(taken()) } else { Ok(()) });
+        }
         if recovered {
             tracing::info!("runs are being recorded again");
         }
     }
 
     /// Tells every caller, keeps every entry, and waits before the next try.
-    fn fail(&self, group: Vec<Waiting>, error: Error) {
+    fn fail(&self, group: Vec<Queued>, error: Error) {
         let mut state = self.state.lock();
         group.into_iter().rev().for_each(|unwritten| state.waiting.push_front(unwritten));
         if state.failure.replace(error.clone()).is_none() {
@@ -139,10 +163,9 @@ pub(crate) fn write_until_closed(shared: &Shared) {
         if group.is_empty() {
             return;
         }
-        let entries = || group.iter().map(|waiting| &waiting.entry);
         let mut commit = || loop {
             let last_tombstone = tombstones.last;
-            let committed = shared.database.write(|db| write::save(db, shared, entries(), &mut known, &mut tombstones));
+            let committed = shared.database.write(|db| write_group(db, shared, &group, &mut known, &mut tombstones));
             // A save that failed on a new tombstone will leave that run out this time.
             if committed.as_ref().inspect_err(|_| known.clear()).is_ok() || tombstones.last == last_tombstone {
                 break committed;
@@ -150,9 +173,50 @@ pub(crate) fn write_until_closed(shared: &Shared) {
         };
         // Writing twice is harmless, and a deadlock with another node's deletion is over at once.
         match commit().or_else(|error| shared.health.check().map_err(|_| error).and_then(|()| commit())) {
-            Ok(()) => shared.queue.succeed(group),
+            Ok(admitted) => {
+                announce(shared, &group);
+                shared.queue.succeed(group, admitted);
+            }
             Err(error) => shared.queue.fail(group, error),
         }
+    }
+}
+
+/// Returns for each checkpoint whether it was written. A record that comes with one shares its fate.
+fn write_group(
+    db: &mut Db,
+    shared: &Shared,
+    group: &[Queued],
+    known: &mut KnownLabels,
+    tombstones: &mut Tombstones,
+) -> Result<Vec<bool>, Error> {
+    let checkpoints: Vec<_> = group.iter().filter_map(|queued| queued.write.checkpoint.as_deref()).collect();
+    let (mut admitted, mut event_bytes) = (Vec::new(), 0);
+    if !checkpoints.is_empty() {
+        if !shared.settings.record_content && !shared.database.is_shared() {
+            // A run's state is content, and must not stay in the file's free pages once it is deleted.
+            db.query("PRAGMA secure_delete = ON", &[])?;
+        }
+        admitted = families::fence(db, shared.node, &checkpoints)?;
+        let written: Vec<_> = checkpoints.iter().zip(&admitted).filter_map(|(it, ok)| ok.then_some(*it)).collect();
+        event_bytes = families::write(db, shared, &written)?;
+    }
+    let mut verdicts = admitted.iter();
+    let writes = group.iter().filter(|queued| queued.write.checkpoint.is_none() || verdicts.next() == Some(&true));
+    let entries: Vec<_> = writes.filter_map(|queued| queued.write.entry.as_ref()).collect();
+    if !entries.is_empty() || event_bytes != 0 {
+        write::save(db, shared, entries.into_iter(), known, tombstones, event_bytes)?;
+    }
+    Ok(admitted)
+}
+
+/// Wakes whoever on this node follows one of the runs, and the scheduler if a family has been parked.
+fn announce(shared: &Shared, group: &[Queued]) {
+    let checkpoints = || group.iter().filter_map(|queued| queued.write.checkpoint.as_deref());
+    let recorded = group.iter().filter_map(|queued| Some(&queued.write.entry.as_ref()?.id));
+    shared.watchers.notify(recorded.chain(checkpoints().map(|checkpoint| &checkpoint.run_id)));
+    if checkpoints().any(|checkpoint| matches!(checkpoint.transition, Some(Transition::Park { .. }))) {
+        shared.due.notify_one();
     }
 }
 

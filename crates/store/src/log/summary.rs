@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_model::{CallRecord, ModelSummary, OriginSource, Run, Status};
+use toolgate_model::{CallRecord, ModelSummary, OriginSource, Run, Status, Wait};
 use toolgate_wire::{Error, Failure, Usage, Warnings};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +28,8 @@ pub struct RunSummary {
     pub warnings: Warnings,
     pub error: Option<Error>,
     pub tool_calls: Vec<CallSummary>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<Wait>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +62,7 @@ impl From<&Run> for RunSummary {
             warnings: run.warnings.clone(),
             error: run.error.clone(),
             tool_calls: run.tool_calls.iter().map(Into::into).collect(),
+            waiting_for: run.waiting_for.clone(),
         }
     }
 }

@@ -5,22 +5,25 @@ use toolgate_wire::{Error, Reason};
 
 use super::Entry;
 use super::tombstones::Tombstones;
-use crate::budgets;
 use crate::db::{Db, Row, Value, unavailable};
+use crate::families::IS_IN_THE_BACKGROUND;
 use crate::store::Shared;
 use crate::usage::{KnownLabels, Rollup, Tally};
+use crate::{budgets, families};
 
 const INSERT: &str = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO NOTHING";
 
 /// Writes each run's last state over any stored one. Doing it again changes nothing, so it is safe to retry.
 ///
 /// Of a deleted run only the usage is written. If one was deleted meanwhile this fails, and `tombstones` has moved on.
+/// `other_bytes` is what else the transaction has added to the log.
 pub(super) fn save<'a>(
     db: &mut Db,
     shared: &Shared,
     states: impl DoubleEndedIterator<Item = &'a Entry> + Clone,
     known: &mut KnownLabels,
     tombstones: &mut Tombstones,
+    other_bytes: i64,
 ) -> Result<(), Error> {
     let mut entries: Vec<_> = states.clone().rev().collect();
     entries.sort_by_key(|entry| &entry.id);
@@ -65,7 +68,7 @@ pub(super) fn save<'a>(
     budgets::settle(db, &snapshot, &deleted)?;
     rollup.write(db, known)?;
     let written: i64 = entries.iter().map(|entry| entry.record.len() as i64).sum();
-    let last_tombstone = resize(db, written + added - replaced.bytes - superseded)?;
+    let last_tombstone = resize(db, written + added + other_bytes - replaced.bytes - superseded)?;
     if tombstones.catch_up(db, last_tombstone)? && entries.iter().any(|entry| tombstones.covers(entry)) {
         return Err(unavailable("a run was deleted while it was being saved"));
     }
@@ -89,8 +92,9 @@ impl Removed {
 
 /// Deletes runs altogether. The caller owes a [`resize`].
 pub(super) fn remove(db: &mut Db, ids: &[String]) -> Result<Removed, Error> {
+    let events = families::delete_with_runs(db, ids)?;
     let Removed { rows, bytes } = remove_records(db, ids.iter(), "node")?;
-    Ok(Removed { rows, bytes: bytes + remove_segments(db, ids.iter())? })
+    Ok(Removed { rows, bytes: bytes + events + remove_segments(db, ids.iter())? })
 }
 
 /// With their facets, but not their segments.
@@ -125,16 +129,16 @@ fn remove_segments<'a>(db: &mut Db, ids: impl Iterator<Item = &'a String>) -> Re
 
 /// Every node writes this row, so it comes last in a transaction, to be held for the least time.
 /// Returns the serial of the last tombstone.
-pub(super) fn resize(db: &mut Db, bytes: i64) -> Result<i64, Error> {
+pub(crate) fn resize(db: &mut Db, bytes: i64) -> Result<i64, Error> {
     db.integer("UPDATE log_size SET bytes = bytes + ?1 RETURNING last_tombstone", &[bytes.into()])
 }
 
 /// Ends a few of the runs whose node is gone. Returns whether there were any.
 pub(crate) fn interrupt_orphans(db: &mut Db, shared: &Shared) -> Result<bool, Error> {
-    const IS_ORPHAN: &str = "node IS NOT NULL AND node NOT IN (SELECT id FROM nodes)";
-    let ids = db.texts(&format!("SELECT id FROM runs WHERE {IS_ORPHAN} ORDER BY node LIMIT 32"), &[])?;
+    let is_orphan = format!("node IS NOT NULL AND node NOT IN (SELECT id FROM nodes) AND NOT {IS_IN_THE_BACKGROUND}");
+    let ids = db.texts(&format!("SELECT id FROM runs WHERE {is_orphan} ORDER BY node LIMIT 32"), &[])?;
     // The update locks each row, and passes over one that has been saved or deleted since.
-    let take = format!("UPDATE runs SET node = ?2 WHERE id = ?1 AND {IS_ORPHAN} RETURNING record");
+    let take = format!("UPDATE runs SET node = ?2 WHERE id = ?1 AND {is_orphan} RETURNING record");
     let taken = db.each(&take, ids.iter().map(|id| [id.into(), shared.node.into()]))?;
     let mut entries = Vec::new();
     for row in taken.into_iter().flat_map(|outcome| outcome.rows) {
@@ -145,7 +149,7 @@ pub(crate) fn interrupt_orphans(db: &mut Db, shared: &Shared) -> Result<bool, Er
     }
     if !entries.is_empty() {
         // These runs have rows, so a deletion that is under way will still find them.
-        save(db, shared, entries.iter(), &mut KnownLabels::default(), &mut Tombstones::ignored())?;
+        save(db, shared, entries.iter(), &mut KnownLabels::default(), &mut Tombstones::ignored(), 0)?;
     }
     Ok(!entries.is_empty())
 }
@@ -153,6 +157,11 @@ pub(crate) fn interrupt_orphans(db: &mut Db, shared: &Shared) -> Result<bool, Er
 /// Its segments stay, for a node that was only cut off will add to them.
 fn interrupted(run: Run) -> Result<Entry, Error> {
     let message = "The gateway stopped before the run ended. A call with no result may or may not have taken effect.";
-    let run = Run { status: Status::Interrupted, error: Some(Error::new(Reason::Interrupted, message)), ..run };
+    let run = Run {
+        status: Status::Interrupted,
+        error: Some(Error::new(Reason::Interrupted, message)),
+        waiting_for: Vec::new(),
+        ..run
+    };
     Ok(Entry { is_abridged: true, ..Entry::new(&run, true)? })
 }

@@ -55,6 +55,10 @@ impl Registry {
         Ok(registry)
     }
 
+    pub fn cipher(&self) -> &Cipher {
+        &self.cipher
+    }
+
     pub fn snapshot(&self) -> Guard<Arc<Snapshot>> {
         self.snapshot.load()
     }

@@ -1,7 +1,7 @@
 use futures_util::future::join_all;
 use secrecy::ExposeSecret;
 use serde_json::json;
-use toolgate_store::Claim;
+use toolgate_store::{Claim, Claimant};
 use toolgate_wire::Reason;
 
 use crate::support::*;
@@ -41,16 +41,20 @@ async fn there_is_always_an_admin(site: Site) {
 async fn one_claim_wins(site: Site) {
     let store = site.open().await;
     let runs: Vec<_> = (0..16).map(|index| format!("run_{index}")).collect();
-    let claims = join_all(runs.iter().map(|run| store.claim("key_a", "order\0-1", [1; 32], run))).await;
+    let claims = join_all(
+        runs.iter().map(async |run| store.claim(&Claimant::new("key_a", "order\0-1", [1; 32], run), None).await),
+    )
+    .await;
     let winner = &runs[claims.iter().position(|claim| *claim == Ok(Claim::Won)).unwrap()];
-    let taken = |same_request| Ok(Claim::Taken { run_id: winner.clone(), same_request });
+    let taken = |same_request| Ok(Claim::Taken { run_id: winner.clone(), same_request, is_abandoned: false });
     assert_eq!(claims.iter().filter(|claim| **claim == taken(true)).count(), 15);
 
-    let again = async |key| store.claim(key, "order\0-1", [2; 32], "run_later").await;
+    let later = |key| Claimant::new(key, "order\0-1", [2; 32], "run_later");
+    let again = async |key| store.claim(&later(key), None).await;
     assert_eq!(again("key_a").await, taken(false));
     assert_eq!(again("key_b").await, Ok(Claim::Won));
-    store.release_claim("key_a", "order\0-1").await.unwrap();
-    assert_eq!(again("key_a").await, Ok(Claim::Won));
+    assert_eq!(store.claim(&later("key_a"), Some("run_other")).await, taken(false));
+    assert_eq!(store.claim(&later("key_a"), Some(winner)).await, Ok(Claim::Won));
     site.sql("UPDATE claims SET expires = expires - 86400");
     assert_eq!(again("key_a").await, Ok(Claim::Won));
     until("the expired claim is gone", async || site.sql("SELECT count(*) FROM claims") == Some(1)).await;

@@ -98,6 +98,11 @@ async fn a_database_without_segments_is_upgraded(site: Site) {
     for undo in [
         "DROP TABLE chapters",
         "DROP TABLE tombstones",
+        "DROP TABLE families",
+        "DROP TABLE steps",
+        "DROP TABLE waits",
+        "DROP TABLE events",
+        "ALTER TABLE claims DROP COLUMN node",
         "ALTER TABLE nodes DROP COLUMN revision",
         "ALTER TABLE log_size DROP COLUMN last_tombstone",
         "DELETE FROM toolgate_format WHERE version > 1",

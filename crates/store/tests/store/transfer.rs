@@ -3,7 +3,7 @@ use rand::rngs::StdRng;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use toolgate_model::Status;
-use toolgate_store::{Claim, OpenError, Store};
+use toolgate_store::{Claim, Claimant, OpenError, Store};
 use toolgate_testkit::Postgres;
 
 use crate::definitions::assert_same;
@@ -15,14 +15,14 @@ async fn fill(store: &Store) -> SecretString {
     let runs: Vec<_> =
         varied_runs(&mut StdRng::seed_from_u64(1), 1100).iter().map(|run| in_state(run, Status::Succeeded)).collect();
     save_all(store, &runs).await;
-    store.claim("key_a", "order", [0; 32], "run_1").await.unwrap();
+    store.claim(&Claimant::new("key_a", "order", [0; 32], "run_1"), None).await.unwrap();
     store.ensure_admin(None).await.unwrap().unwrap()
 }
 
 async fn assert_copied(original: &Store, copy: &Store, admin: &SecretString) {
     assert_same(&copy.definitions(), &original.definitions());
     assert!(copy.authenticate(admin.expose_secret()).is_some());
-    assert_ne!(copy.claim("key_a", "order", [0; 32], "run_2").await.unwrap(), Claim::Won);
+    assert_ne!(copy.claim(&Claimant::new("key_a", "order", [0; 32], "run_2"), None).await.unwrap(), Claim::Won);
     for filter in [json!({}), json!({"tag": "a", "model": "small"})] {
         assert_eq!(listed(copy, filter.clone()).await, listed(original, filter).await);
     }

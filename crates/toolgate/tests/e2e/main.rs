@@ -16,3 +16,4 @@ mod layout;
 mod mcp;
 mod operations;
 mod startup;
+mod waiting;

@@ -33,8 +33,8 @@ use super::{CallOutcome, ToolRequest};
 use crate::{CallContext, Tools};
 
 pub(crate) struct McpCall {
-    request: ToolRequest,
-    remote_name: String,
+    pub request: ToolRequest,
+    pub remote_name: String,
     /// The server wants some arguments repeated in headers.
     mirrors_arguments: bool,
 }

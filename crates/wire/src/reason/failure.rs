@@ -19,6 +19,15 @@ pub enum FailureReason {
     /// The run ended before the call was placed.
     NotRun,
 
+    /// The call needed approval, and was denied.
+    Denied,
+    /// The call needed approval, and nobody decided within the tool's `waitMs`.
+    ApprovalExpired,
+    /// The tool's target changed after approval was asked for. The call was not placed.
+    ToolChanged,
+    /// The callback token was lost, and not handed over again within the tool's `waitMs`.
+    CallbackTokenMissing,
+
     /// The tool is in the caller's app, and the request sent no callback origin.
     CallbackOriginMissing,
     /// The callback origin is not registered.

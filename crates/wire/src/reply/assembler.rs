@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
 
 use super::{ModelTurn, Restore, failure};
 use crate::fit::scramble;
@@ -12,14 +13,15 @@ use crate::schema::Adapted;
 use crate::{Call, Error, FinishReason, Message, Part, Resume, State, Usage, WarningReason, Warnings};
 
 /// A piece of a turn that is still being written.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delta {
     /// Tells the parts of one turn apart.
     pub part: usize,
     pub kind: DeltaKind,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum DeltaKind {
     Content(Text),
     Reasoning(Text),

@@ -23,7 +23,8 @@ const RUN_HEADERS: [(&str, &str); 5] = [
     ("Idempotency-Key", "A request that repeats it gets the first one's reply, and runs nothing."),
 ];
 
-/// The data of one server-sent event, whose name repeats `type`. The last is `run.completed` or `run.failed`.
+/// The data of one server-sent event, whose name repeats `type`. The last is `run.completed`, `run.failed` or
+/// `run.waiting`.
 #[derive(JsonSchema)]
 #[schemars(rename = "{R}Event", rename_all = "camelCase")]
 #[expect(dead_code, reason = "events are written field by field, so this only lends its schema")]
@@ -53,6 +54,9 @@ enum Kind<'a, R> {
     /// `arguments` is the next piece of the call's arguments.
     #[schemars(rename = "toolCall.delta")]
     Call { id: String, name: String, arguments: String },
+    /// The deltas of the present turn are to be discarded.
+    #[schemars(rename = "turn.restarted")]
+    TurnRestarted {},
     #[schemars(rename = "message")]
     Message(&'a Message),
     #[schemars(rename = "tool.started")]
@@ -61,6 +65,8 @@ enum Kind<'a, R> {
     ToolCompleted(&'a CallRecord),
     #[schemars(rename = "tool.failed")]
     ToolFailed(&'a CallRecord),
+    #[schemars(rename = "run.waiting")]
+    Waiting(R),
     #[schemars(rename = "run.completed")]
     Completed(R),
     #[schemars(rename = "run.failed")]
@@ -78,23 +84,30 @@ impl Description {
         self.operation()["requestBody"]["required"] = required.into();
         self.answer::<R>();
 
-        let event = self.responses.subschema_for::<StreamEvent<R>>();
         let status = self.responses.subschema_for::<Status>();
-        let success = self.success();
-        success["description"] = "The reply, or with `stream` the run's events.".into();
-        success["content"]["text/event-stream"] = json!({"schema": {
-            "description": "One event of the stream.",
+        self.success()["headers"] = json!({
+            "X-Request-Id": {"description": "The run's id.", "required": true, "schema": {"type": "string"}},
+            "X-Run-Status": {"description": "On a reply that is not streamed.", "schema": status},
+        });
+        let mut under_way = self.success().clone();
+        under_way["description"] = "The reply so far of a run that waits, or that goes on in the background.".into();
+        self.operation()["responses"]["202"] = under_way;
+        self.success()["description"] = "The reply, or with `stream` the run's events.".into();
+        self.events::<R>();
+    }
+
+    pub fn events<R: JsonSchema>(&mut self) {
+        let event = self.responses.subschema_for::<StreamEvent<R>>();
+        self.success()["content"]["text/event-stream"] = json!({"schema": {
+            "description": "One event of the stream. That of a background run has an `id` to resume from.",
             "type": "object",
             "required": ["event", "data"],
             "properties": {
+                "id": {"type": "string"},
                 "event": {"type": "string"},
                 "data": {"type": "string", "contentMediaType": "application/json", "contentSchema": event},
             },
         }});
-        success["headers"] = json!({
-            "X-Request-Id": {"description": "The run's id.", "required": true, "schema": {"type": "string"}},
-            "X-Run-Status": {"description": "On a reply that is not streamed.", "schema": status},
-        });
     }
 
     pub fn callback_headers(&mut self) {
