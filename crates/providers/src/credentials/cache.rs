@@ -73,7 +73,7 @@ impl<T> Cache<T> {
         }
     }
 
-    pub fn store(&self, issued: Issued<T>, now: SystemTime) -> Arc<T> {
+    fn store(&self, issued: Issued<T>, now: SystemTime) -> Arc<T> {
         // The cap keeps an issuer's absurd figure from overflowing the clock.
         let lifetime = issued.lifetime.min(Duration::from_hours(24));
         let ahead_by = |margin: Duration| now + (lifetime - margin.min(lifetime / 2));

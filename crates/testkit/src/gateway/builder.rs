@@ -84,7 +84,7 @@ impl GatewayBuilder {
         for host in Host::presets() {
             let table = config.get("providers").and_then(|providers| providers.get(host.provider()));
             let keyed = host.key_variable().is_some_and(|variable| self.env.contains_key(variable))
-                || (host == Host::Bedrock && self.env.keys().any(|name| name.starts_with("AWS_")));
+                || (host == Host::Bedrock && self.env.contains_key("AWS_ACCESS_KEY_ID"));
             let url = table.and_then(|table| table.get("base_url")?.as_str()?.split_once("://"));
             let local = url.is_some_and(|(_, rest)| rest.starts_with("127.0.0.1:") || rest.starts_with("localhost:"));
             assert!(local || !(keyed || table.is_some()), "the preset {} needs a loopback base_url", host.provider());

@@ -42,7 +42,12 @@ pub struct Gateway {
 impl Gateway {
     /// `binary` is usually `env!("CARGO_BIN_EXE_toolgate")`.
     pub fn builder(binary: impl Into<PathBuf>) -> GatewayBuilder {
-        GatewayBuilder::new(binary.into()).env("TOOLGATE_ADMIN_KEY", ADMIN_KEY)
+        GatewayBuilder::new(binary.into())
+            .env("TOOLGATE_ADMIN_KEY", ADMIN_KEY)
+            // No test may ask a cloud's metadata service for credentials.
+            .env("AWS_EC2_METADATA_DISABLED", "true")
+            .env("NO_GCE_CHECK", "true")
+            .env("AZURE_TOKEN_CREDENTIALS", "dev")
     }
 
     async fn start(settings: GatewayBuilder) -> Result<Self, StartFailure> {

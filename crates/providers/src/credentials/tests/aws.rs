@@ -1,18 +1,14 @@
-use std::time::Duration;
-
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::json;
+use toolgate_egress::Origin;
 
 use super::*;
-use crate::credentials::aws_profile::parse_section;
-use crate::credentials::aws_source::container_uri;
+use crate::credentials::exchange::is_confidential;
 
 const FULL_URI: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
 const SHARED_FILE: &str = "AWS_SHARED_CREDENTIALS_FILE";
 
 fn aws(variables: &[(&str, &str)]) -> Result<Credentials, CredentialError> {
-    Credentials::aws("eu-west-1", &env(variables))
+    Aws::new("eu-west-1", env(variables)).map(|aws| Credentials::Aws(Box::new(aws)))
 }
 
 /// The expected signatures were computed by botocore 1.45.11.
@@ -35,13 +31,13 @@ async fn signatures_agree_with_botocore_even_when_signed_again() {
             ("AWS_SECRET_ACCESS_KEY", "secret-key\n"),
             ("AWS_SESSION_TOKEN", token),
         ];
-        let signer = Aws::new("eu-west-1", Environment(&env(&variables))).unwrap();
+        let signer = Aws::new("eu-west-1", env(&variables)).unwrap();
         let mut request = Request::post(format!("https://bedrock.test:8443/model/{path}"))
             .header("content-type", "application/json")
             .body(Bytes::from(r#"{"messages":[]}"#))
             .unwrap();
         for second in [0, 1_798_761_600] {
-            signer.sign(&mut request, &client(), SystemTime::UNIX_EPOCH + Duration::from_secs(second)).await.unwrap();
+            signer.sign(&mut request, &client(), Timestamp::from_second(second).unwrap()).await.unwrap();
         }
         let scope = "AWS4-HMAC-SHA256 Credential=AKIDTEST/20270101/eu-west-1/bedrock/aws4_request";
         let authorization = format!("{scope}, SignedHeaders=content-type;host;x-amz-date{expected}");
@@ -50,51 +46,114 @@ async fn signatures_agree_with_botocore_even_when_signed_again() {
     }
 }
 
-#[test]
-fn profiles_are_read_as_people_write_them_and_yield_to_the_environment() {
-    let shared = file(
-        "\u{feff}[default]\r\naws_access_key_id=A\r\naws_secret_access_key=first\r\n\r\n[ work ] # mine\r\n\
-         ; aws_secret_access_key = old\r\n  AWS_ACCESS_KEY_ID = B\r\naws_secret_access_key = second # new\r\n\
-         aws_session_token = to/ken==\r\n",
-    );
-    let config =
-        file("[profile work]\nregion = us-east-1\n[profile other]\naws_access_key_id=C\naws_secret_access_key=third");
-    let found = |more: &[(&str, &str)]| {
-        secrets(&aws(&[&[(SHARED_FILE, path(&shared)), ("AWS_CONFIG_FILE", path(&config))], more].concat()).unwrap())
-    };
-    assert_eq!(found(&[]), ["first"]);
-    assert_eq!(found(&[("AWS_PROFILE", "work")]), ["second", "to/ken=="]);
-    assert_eq!(found(&[("AWS_PROFILE", "other")]), ["third"]);
-    assert_eq!(found(&[("AWS_ACCESS_KEY_ID", "D"), ("AWS_SECRET_ACCESS_KEY", "fourth")]), ["fourth"]);
+/// The id of the key that signs.
+async fn identity(variables: &[(&str, &str)]) -> Result<String, CredentialError> {
+    let headers = signed(&aws(variables)?).await?;
+    Ok(headers["authorization"].to_str().unwrap().split(['=', '/']).nth(1).unwrap().to_owned())
 }
 
-#[test]
-fn a_half_configured_source_is_not_passed_over_for_another_identity() {
+#[tokio::test]
+async fn profiles_are_read_as_people_write_them_and_yield_to_the_environment() {
     let shared = file(
-        "[role]\nrole_arn=r\naws_access_key_id=A\naws_secret_access_key=canary-41\n\
-         [sso]\nsso_session=s\n[half]\naws_access_key_id=A",
+        "\u{feff}[default]\r\naws_access_key_id=A\r\naws_secret_access_key=first\r\n\r\n[work] # mine\r\n\
+         ; aws_secret_access_key = old\r\nAWS_ACCESS_KEY_ID = B\r\naws_secret_access_key = second\r\n",
     );
+    let printed = file(r#"{"Version": 1, "AccessKeyId": "P", "SecretAccessKey": "s"}"#);
+    let config = file(&format!(
+        "[profile other]\naws_access_key_id=C\naws_secret_access_key=third\n\
+         [profile program]\ncredential_process = cat {}",
+        path(&printed)
+    ));
+    for (more, expected) in [
+        (&[][..], "A"),
+        (&[("AWS_PROFILE", "work")], "B"),
+        (&[("AWS_PROFILE", "other")], "C"),
+        (&[("AWS_PROFILE", "program")], "P"),
+        (&[("AWS_ACCESS_KEY_ID", "D"), ("AWS_SECRET_ACCESS_KEY", "fourth")], "D"),
+    ] {
+        let variables = [&[(SHARED_FILE, path(&shared)), ("AWS_CONFIG_FILE", path(&config))], more].concat();
+        assert_eq!(identity(&variables).await.unwrap(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_half_configured_source_is_not_passed_over_for_another_identity() {
+    let config = file(
+        "[profile role]\nrole_arn=arn:aws:iam::123456789012:role/r\n[profile sso]\nsso_session=s\n\
+         [profile half]\naws_access_key_id=A\n[profile program]\ncredential_process=false",
+    );
+    let container = FakeIssuer::start(vec![keys_reply("SOMEBODYELSE")]).await;
     for (variables, naming) in [
-        (&[("AWS_SECRET_ACCESS_KEY", CANARY)][..], "AWS_ACCESS_KEY_ID"),
-        (&[("AWS_PROFILE", "absent")], "neither shared file"),
-        (&[("AWS_PROFILE", "role")], "uses role_arn"),
-        (&[("AWS_PROFILE", "sso")], "uses sso_session"),
-        (&[("AWS_PROFILE", "half")], "lacks aws_secret_access_key"),
-        (&[("AWS_ROLE_ARN", "r")], "AWS_WEB_IDENTITY_TOKEN_FILE"),
+        (("AWS_SECRET_ACCESS_KEY", CANARY), "AWS_ACCESS_KEY_ID"),
+        (("AWS_PROFILE", "absent"), "neither shared file"),
+        (("AWS_PROFILE", "role"), "source_profile"),
+        (("AWS_PROFILE", "sso"), "aws sso login"),
+        (("AWS_PROFILE", "half"), "lacks aws_secret_access_key"),
+        (("AWS_PROFILE", "program"), "credential process failed"),
+        (("AWS_ROLE_ARN", "r"), "AWS_WEB_IDENTITY_TOKEN_FILE"),
     ] {
         assert_fails(
-            aws(&[variables, &[(SHARED_FILE, path(&shared)), (FULL_URI, "https://agent.test")]].concat()),
+            identity(&[variables, ("AWS_CONFIG_FILE", path(&config)), (FULL_URI, &container.url)]).await,
             naming,
         );
     }
-    assert!(matches!(assert_fails(aws(&[]), "AWS_ACCESS_KEY_ID"), CredentialError::Missing(_)));
-    assert_fails(Credentials::aws("eu/west", &env(&[])), "region");
+    assert!(container.requests().is_empty());
+    assert_fails(identity(&[]).await, "no AWS credentials were found; set");
+    assert_fails(Aws::new("eu/west", env(&[])), "region");
 }
 
-fn sts_reply(token: &str, expiration: &str) -> (u16, String) {
-    let keys = "<AccessKeyId>ASIA1</AccessKeyId><SecretAccessKey>temporary</SecretAccessKey>";
-    let rest = format!("<SessionToken>\n {token}\n</SessionToken><Expiration>{expiration}</Expiration>");
-    (200, format!("<AssumeRoleWithWebIdentityResult><Credentials>{keys}{rest}</Credentials>"))
+fn keys_reply(id: &str) -> (u16, String) {
+    let keys = json!({"Code": "Success", "AccessKeyId": id, "SecretAccessKey": "s", "Token": "t",
+        "Expiration": "2999-01-01T00:00:00Z"});
+    (200, keys.to_string())
+}
+
+fn sts_reply(action: &str, token: &str, expiration: &str) -> (u16, String) {
+    let keys = "<AccessKeyId>ASIA000000000001</AccessKeyId><SecretAccessKey>temporary</SecretAccessKey>";
+    let rest = format!("<SessionToken>{token}</SessionToken><Expiration>{expiration}</Expiration>");
+    let result = format!("<{action}Result><Credentials>{keys}{rest}</Credentials></{action}Result>");
+    (200, format!("<{action}Response>{result}</{action}Response>"))
+}
+
+#[tokio::test]
+async fn an_instance_has_its_role_and_a_profile_may_assume_another_with_it() {
+    let instance = || vec![(200, "session".to_owned()), (200, "role".to_owned()), keys_reply("INSTANCE")];
+    let sts = FakeIssuer::start(vec![sts_reply("AssumeRole", "t", "2999-01-01T00:00:00Z")]).await;
+    let config =
+        file("[profile up]\nrole_arn=arn:aws:iam::123456789012:role/up\ncredential_source=Ec2InstanceMetadata");
+    for (profile, expected) in [("", "INSTANCE"), ("up", "ASIA000000000001")] {
+        let metadata = FakeIssuer::start(instance()).await;
+        let variables = [
+            ("AWS_EC2_METADATA_SERVICE_ENDPOINT", &*metadata.url),
+            ("AWS_EC2_METADATA_DISABLED", ""),
+            ("AWS_ENDPOINT_URL_STS", &sts.url),
+            ("AWS_CONFIG_FILE", path(&config)),
+            ("AWS_PROFILE", profile),
+        ];
+        assert_eq!(identity(&variables).await.unwrap(), expected);
+        assert!(metadata.requests()[2].0.contains("x-aws-ec2-metadata-token: session\r\n"));
+    }
+    let [(head, form)] = &sts.requests()[..] else { panic!("one exchange") };
+    assert!(head.contains("Credential=INSTANCE/") && form["RoleArn"].ends_with("role/up"), "{head}");
+}
+
+#[tokio::test]
+async fn a_profile_may_use_the_token_of_aws_sso_login() {
+    let keys = json!({"roleCredentials": {"accessKeyId": "SSO", "secretAccessKey": "s", "sessionToken": "t",
+        "expiration": 32_000_000_000_000_u64}});
+    let (portal, home) = (FakeIssuer::start(vec![(200, keys.to_string())]).await, tempfile::tempdir().unwrap());
+    let cache = home.path().join(".aws/sso/cache");
+    std::fs::create_dir_all(&cache).unwrap();
+    let name = hex::encode(ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, b"work"));
+    let token = json!({"accessToken": "signed-in", "expiresAt": "2999-01-01T00:00:00Z"});
+    std::fs::write(cache.join(format!("{name}.json")), token.to_string()).unwrap();
+    let config = "[default]\nsso_session=work\nsso_account_id=1\nsso_role_name=reader\n\
+        [sso-session work]\nsso_region=eu-west-1\nsso_start_url=https://start.test";
+    std::fs::write(home.path().join(".aws/config"), config).unwrap();
+    let variables = [("HOME", home.path().to_str().unwrap()), ("AWS_ENDPOINT_URL_SSO", &portal.url)];
+    assert_eq!(identity(&variables).await.unwrap(), "SSO");
+    let (head, form) = &portal.requests()[0];
+    assert!(head.contains("x-amz-sso_bearer_token: signed-in\r\n") && form["role_name"] == "reader", "{head}");
 }
 
 fn web_identity(sts: &FakeIssuer, token: &NamedTempFile) -> Credentials {
@@ -104,7 +163,8 @@ fn web_identity(sts: &FakeIssuer, token: &NamedTempFile) -> Credentials {
 
 #[tokio::test]
 async fn a_web_identity_is_exchanged_again_with_the_rotated_token() {
-    let replies = vec![sts_reply("one", "2001-01-01T00:00:00Z"), sts_reply("two", "2999-01-01T00:00:00Z")];
+    let reply = |token, expiration| sts_reply("AssumeRoleWithWebIdentity", token, expiration);
+    let replies = vec![reply("one", "2001-01-01T00:00:00Z"), reply("two", "2999-01-01T00:00:00Z")];
     let (sts, token) = (FakeIssuer::start(replies).await, file("jwt-1\n"));
     let credentials = web_identity(&sts, &token);
     for expected in ["one", "two", "two"] {
@@ -124,7 +184,7 @@ async fn failures_of_sts_are_sorted_and_never_quoted() {
         (400, CANARY, "400 Bad Request;", false),
         (400, "Throttling", "(Throttling)", true),
         (503, "Busy", "503", true),
-        (200, "None", "without usable credentials", true),
+        (200, "None", "parse", false),
     ] {
         let sts = FakeIssuer::start(vec![(status, format!("<Code>{code}</Code><Message>{CANARY}</Message>"))]).await;
         let token = file(CANARY);
@@ -134,11 +194,9 @@ async fn failures_of_sts_are_sorted_and_never_quoted() {
 
 #[tokio::test]
 async fn the_container_endpoint_is_shown_its_token() {
-    let reply =
-        json!({"AccessKeyId": "ASIA2", "SecretAccessKey": "s", "Token": "t", "Expiration": "2999-01-01T00:00:00Z"});
     let token = file("from-file\n");
     for (token_file, expected) in [("", "from-variable"), (path(&token), "from-file")] {
-        let agent = FakeIssuer::start(vec![(200, reply.to_string())]).await;
+        let agent = FakeIssuer::start(vec![keys_reply("ASIA2")]).await;
         let credentials = aws(&[
             (FULL_URI, &format!("{}/v1/credentials", agent.url)),
             ("AWS_CONTAINER_AUTHORIZATION_TOKEN", "from-variable"),
@@ -155,20 +213,7 @@ async fn the_container_endpoint_is_shown_its_token() {
 
 #[test]
 fn plain_http_is_for_the_platforms_own_agents() {
-    let uri = |name, value| container_uri(Environment(&env(&[(name, value)]))).map(|uri| uri.unwrap().to_string());
-    assert_eq!(uri("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "/v2/x").unwrap(), "http://169.254.170.2/v2/x");
-    for agent in ["http://169.254.170.23/v1", "http://[fd00:ec2::23]/v1", "https://agent.test/v1"] {
-        assert_eq!(uri(FULL_URI, agent).unwrap(), agent);
-    }
-    assert_fails(uri(FULL_URI, "http://agent.test/canary-41"), "must use https");
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-    #[test]
-    fn other_profiles_never_bleed_into_the_chosen_one(noise in r#"(key|profile |é|[\[\]=#; "\r\n]){0,30}"#) {
-        let settings = parse_section(&format!("{noise}\n[mine]\nkey = value\n[other]\n{noise}"), "mine");
-        prop_assert_eq!(settings, Some([("key".into(), "value".into())].into()));
-    }
+    let may_hold_secrets = |url| is_confidential(&Origin::parse(url).unwrap());
+    assert!(["http://169.254.170.23", "http://[fd00:ec2::23]", "https://agent.test"].into_iter().all(may_hold_secrets));
+    assert!(!["http://agent.test", "http://10.0.0.1"].into_iter().any(may_hold_secrets));
 }

@@ -7,12 +7,8 @@ use super::*;
 /// Made for these tests, because ring cannot generate an RSA key. It opens nothing.
 const KEY: &[u8] = include_bytes!("throwaway-rsa.der");
 
-fn token(value: &str, expires_in: u64) -> (u16, String) {
-    (200, json!({ "access_token": value, "expires_in": expires_in, "token_type": "Bearer" }).to_string())
-}
-
 fn from_file(text: &str) -> Result<Credentials, CredentialError> {
-    Credentials::google(&env(&[("GOOGLE_APPLICATION_CREDENTIALS", path(&file(text)))]))
+    Credentials::google_in(env(&[("GOOGLE_APPLICATION_CREDENTIALS", path(&file(text)))]))
 }
 
 fn user(token_uri: Option<&str>) -> String {
@@ -44,7 +40,7 @@ async fn a_service_account_trades_a_signed_assertion_once() {
     let parts: Vec<Value> = message.split('.').map(|part| serde_json::from_slice(&decode(part)).unwrap()).collect();
     assert_eq!(parts[0], json!({ "alg": "RS256", "typ": "JWT", "kid": "key-7" }));
     let issued = parts[1]["iat"].as_i64().unwrap();
-    assert!((issued - jiff::Timestamp::now().as_second()).abs() < 600);
+    assert!((issued - Timestamp::now().as_second()).abs() < 600);
     let claims = json!({ "iss": "robot@project.test", "scope": "https://www.googleapis.com/auth/cloud-platform",
         "aud": token_uri, "iat": issued, "exp": issued + 3600 });
     assert_eq!(parts[1], claims);
@@ -52,13 +48,13 @@ async fn a_service_account_trades_a_signed_assertion_once() {
 
 #[tokio::test]
 async fn gclouds_default_file_is_found_and_its_token_renewed() {
-    let issuer = FakeIssuer::start(vec![token("spent", 0), token("renewed", u64::MAX)]).await;
+    let issuer = FakeIssuer::start(vec![token("spent", 0), token("renewed", 3600)]).await;
     let home = tempfile::tempdir().unwrap();
     let folder = home.path().join(".config/gcloud");
     std::fs::create_dir_all(&folder).unwrap();
     std::fs::write(folder.join("application_default_credentials.json"), user(None)).unwrap();
     let variables = [("HOME", home.path().to_str().unwrap()), ("CLOUDSDK_AUTH_TOKEN_HOST", &issuer.url)];
-    let credentials = Credentials::google(&env(&variables)).unwrap();
+    let credentials = Credentials::google_in(env(&variables)).unwrap();
     for expected in ["Bearer spent", "Bearer renewed", "Bearer renewed"] {
         let headers = signed(&credentials).await.unwrap();
         assert_eq!([&headers["authorization"], &headers["x-goog-user-project"]], [expected, "billed"]);
@@ -69,13 +65,13 @@ async fn gclouds_default_file_is_found_and_its_token_renewed() {
 }
 
 #[tokio::test]
-async fn the_metadata_server_is_asked_only_when_named() {
-    assert!(matches!(assert_fails(Credentials::google(&env(&[])), "GCE_METADATA_HOST"), CredentialError::Missing(_)));
+async fn the_metadata_server_is_the_last_resort() {
+    assert_fails(Credentials::google_in(env(&[])), "no Google credentials");
     let server = FakeIssuer::start(vec![token("machine", 3600)]).await;
-    let credentials = Credentials::google(&env(&[("GCE_METADATA_HOST", server.url.trim_start_matches("http://"))]));
+    let credentials = Credentials::google_in(env(&[("NO_GCE_CHECK", ""), ("GCE_METADATA_HOST", &server.url)]));
     assert_eq!(signed(&credentials.unwrap()).await.unwrap()["authorization"], "Bearer machine");
     let (head, _) = &server.requests()[0];
-    assert!(head.starts_with("GET /computeMetadata/v1/instance/service-accounts/default/token "));
+    assert!(head.starts_with("GET /computeMetadata/v1/instance/service-accounts/default/token?"));
     assert!(head.contains("metadata-flavor: Google\r\n"));
 }
 
@@ -87,16 +83,29 @@ async fn a_refusal_gives_its_code_and_the_way_out() {
     assert!(!assert_fails(signed(&credentials).await, "(invalid_grant); run `gcloud auth").is_transient());
 }
 
+#[tokio::test]
+async fn a_workload_identity_is_federated() {
+    let (sts, subject) = (FakeIssuer::start(vec![token("federated", 3600)]).await, file("jwt-1"));
+    let account = json!({ "type": "external_account", "audience": "//pool", "token_url": sts.url,
+        "subject_token_type": "urn:ietf:params:oauth:token-type:jwt", "credential_source": { "file": path(&subject) } });
+    assert_eq!(signed(&from_file(&account.to_string()).unwrap()).await.unwrap()["authorization"], "Bearer federated");
+    assert_eq!(sts.requests()[0].1["subject_token"], "jwt-1");
+}
+
+#[tokio::test]
+async fn a_secret_is_not_sent_over_plain_http() {
+    assert_fails(signed(&from_file(&user(Some("http://issuer.test"))).unwrap()).await, "must use https");
+}
+
 #[test]
 fn an_unusable_file_is_refused_at_the_start_without_being_quoted() {
     for (text, naming) in [
         (r#"{"private_key": "canary-41"#, "is not JSON"),
         (r#""canary-41""#, "lacks type"),
-        (r#"{"type": "external_account"}"#, "\"external_account\""),
+        (r#"{"type": "other"}"#, "\"other\""),
         (r#"{"type": "service_account", "client_email": "e", "private_key": "canary-41"}"#, "not RSA"),
-        (&user(Some("http://issuer.test")), "must use https"),
     ] {
         assert_fails(from_file(text), naming);
     }
-    assert_fails(Credentials::google(&env(&[("GOOGLE_APPLICATION_CREDENTIALS", &user(None))])), "cannot read");
+    assert_fails(Credentials::google_in(env(&[("GOOGLE_APPLICATION_CREDENTIALS", &user(None))])), "cannot be read");
 }

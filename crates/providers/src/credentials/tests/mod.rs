@@ -1,14 +1,17 @@
 mod aws;
+mod azure;
 mod cache;
 mod google;
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use toolgate_egress::TrustedOptions;
+use tokio::net::TcpStream;
+use toolgate_egress::{Cleared, Network, Pending, TrustedOptions};
 
 use super::*;
 
@@ -38,7 +41,11 @@ impl FakeIssuer {
                 let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
                 let mut body = vec![0; length.unwrap_or(0)];
                 stream.read_exact(&mut body).await.unwrap();
-                requests.lock().push((head, url::form_urlencoded::parse(&body).into_owned().collect()));
+                let query = head.split([' ', '?']).nth(2).unwrap_or_default().as_bytes();
+                let pairs = || url::form_urlencoded::parse(&body).chain(url::form_urlencoded::parse(query));
+                let form = serde_json::from_slice(&body)
+                    .unwrap_or_else(|_| pairs().map(|(name, value)| (name.into(), value.into())).collect());
+                requests.lock().push((head, form));
                 let reply = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{reply}");
                 stream.write_all(reply.as_bytes()).await.unwrap();
             }
@@ -51,8 +58,28 @@ impl FakeIssuer {
     }
 }
 
-fn env<'a>(variables: &'a [(&str, &str)]) -> impl Fn(&str) -> Option<String> + 'a {
-    |wanted| variables.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.to_string())
+/// Every metadata service is off, unless the test names its own.
+fn env(variables: &[(&str, &str)]) -> Environment {
+    let off = [("AWS_EC2_METADATA_DISABLED", "true"), ("NO_GCE_CHECK", "true")];
+    off.iter().chain(variables).copied().collect::<HashMap<_, _>>().into_iter().collect()
+}
+
+/// Resolves no name, and dials nothing but loopback.
+struct LoopbackOnly;
+
+impl Network for LoopbackOnly {
+    fn resolve<'a>(&'a self, name: &'a str) -> Pending<'a, Vec<IpAddr>> {
+        panic!("{name} is not one of the test's servers")
+    }
+
+    fn dial(&self, address: Cleared) -> Pending<'_, TcpStream> {
+        assert!(address.get().ip().is_loopback(), "{address:?} is not one of the test's servers");
+        Box::pin(TcpStream::connect(address.get()))
+    }
+}
+
+fn token(value: &str, expires_in: u64) -> (u16, String) {
+    (200, serde_json::json!({ "access_token": value, "expires_in": expires_in, "token_type": "Bearer" }).to_string())
 }
 
 fn file(text: &str) -> NamedTempFile {
@@ -66,7 +93,7 @@ fn path(file: &NamedTempFile) -> &str {
 }
 
 fn client() -> Trusted {
-    Trusted::new(TrustedOptions::default())
+    Trusted::with_network(TrustedOptions::default(), Arc::new(LoopbackOnly))
 }
 
 async fn signed(credentials: &Credentials) -> Result<http::HeaderMap, CredentialError> {
