@@ -1,17 +1,16 @@
 //! A run's spans, in OpenTelemetry's conventions for generative AI: one for the run, and under it one for each request
 //! to a provider and each call to a tool.
 
+use opentelemetry_proto::tonic::common::v1::any_value::Value;
+use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
+use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
+use opentelemetry_proto::tonic::trace::v1::{self as proto, Status};
 use toolgate_engine::Context;
 use toolgate_model::{Attempt, CallRecord, Operation, Run, Trace};
 use toolgate_wire::Usage;
 
-use super::otlp::{Value, attribute, text};
+use super::otlp::{attribute, list_of, shortened, text};
 use crate::telemetry::{failure_reason, flow_name, name_of, tool_name};
-
-const INTERNAL: u8 = 1;
-const SERVER: u8 = 2;
-const CLIENT: u8 = 3;
-const STATUS_ERROR: u8 = 2;
 
 /// As it waits in the queue. It shares nothing with its run.
 #[derive(Default)]
@@ -19,7 +18,7 @@ pub struct Span {
     trace_id: u128,
     id: u64,
     parent: Option<u64>,
-    kind: u8,
+    kind: SpanKind,
     name: String,
     start_ns: u64,
     milliseconds: u64,
@@ -57,14 +56,18 @@ impl Span {
     /// It has no token counts, which backends would add to those of its requests.
     fn of_run(mut self, run: &Run, operation: Operation) -> Self {
         if operation == Operation::Chat {
-            self.begin("invoke_agent", flow_name(run), if run.parent_run_id.is_some() { INTERNAL } else { SERVER });
+            self.begin(
+                "invoke_agent",
+                flow_name(run),
+                if run.parent_run_id.is_some() { SpanKind::Internal } else { SpanKind::Server },
+            );
             self.set("gen_ai.provider.name", "toolgate");
             self.set("gen_ai.agent.name", flow_name(run));
             self.set("gen_ai.agent.version", run.version.map(|version| version.to_string()).as_deref());
             self.set("gen_ai.request.model", run.model.as_ref().map(|model| &*model.name));
         } else {
             // No agent has a part in it, and under its request's name backends would count it twice.
-            (self.name, self.kind) = ("run".into(), SERVER);
+            (self.name, self.kind) = ("run".into(), SpanKind::Server);
         }
         self.error = run.error.as_ref().map(|error| name_of(error.reason));
         self.set("toolgate.run.id", &*run.id);
@@ -82,7 +85,7 @@ impl Span {
             // The conventions have no name for it, and allow one of our own.
             Operation::CountTokens => ("count_tokens", None),
         };
-        self.begin(name, Some(model), CLIENT);
+        self.begin(name, Some(model), SpanKind::Client);
         self.error = attempt.error.as_ref().map(|error| name_of(error.reason));
         self.set("gen_ai.provider.name", conventional_name(&attempt.provider));
         self.set("gen_ai.request.model", model);
@@ -92,17 +95,18 @@ impl Span {
 
     fn of_call(mut self, context: &Context, call: &CallRecord) -> Self {
         let name = tool_name(context, call);
-        self.begin("execute_tool", Some(&name), INTERNAL);
+        self.begin("execute_tool", Some(&name), SpanKind::Internal);
         self.error = failure_reason(call).map(str::to_owned);
         self.set("gen_ai.tool.name", &*name);
         self.set("gen_ai.tool.call.id", &*call.id.decode());
         self.set("gen_ai.tool.type", "extension");
         self.set("toolgate.origin_source", call.origin_source.map(|source| source.as_str()));
-        self.attributes.extend(call.http_status.map(|code| ("http.response.status_code", Value::Integer(code.into()))));
+        self.attributes
+            .extend(call.http_status.map(|code| ("http.response.status_code", Value::IntValue(code.into()))));
         self
     }
 
-    fn begin(&mut self, operation: &str, subject: Option<&str>, kind: u8) {
+    fn begin(&mut self, operation: &str, subject: Option<&str>, kind: SpanKind) {
         self.name = subject.map_or_else(|| operation.to_owned(), |subject| format!("{operation} {subject}"));
         self.kind = kind;
         self.set("gen_ai.operation.name", operation);
@@ -121,28 +125,27 @@ impl Span {
             ("gen_ai.usage.reasoning.output_tokens", usage.reasoning_tokens),
         ];
         let counts =
-            counts.into_iter().filter(|(_, count)| *count > 0).map(|(key, count)| (key, Value::Integer(count)));
-        let finish = usage.finish_reason.map(|finish| Value::Repeated(vec![Value::Text(name_of(finish))]));
+            counts.into_iter().filter(|(_, count)| *count > 0).map(|(key, count)| (key, Value::IntValue(count as i64)));
+        let finish = usage.finish_reason.map(|finish| list_of(text(&name_of(finish))));
         self.attributes.extend(counts.chain(finish.map(|finish| ("gen_ai.response.finish_reasons", finish))));
-        self.attributes.extend(usage.cost_usd.map(|cost| ("toolgate.cost_usd", Value::Double(cost))));
+        self.attributes.extend(usage.cost_usd.map(|cost| ("toolgate.cost_usd", Value::DoubleValue(cost))));
     }
 
-    pub fn into_otlp(mut self) -> Value {
+    pub fn into_otlp(mut self) -> proto::Span {
         let error = self.error.take();
         self.set("error.type", error.as_deref());
-        let attributes = self.attributes.into_iter().map(|(key, value)| attribute(key, value));
-        let mut fields = vec![
-            (1, "traceId", Value::Id(self.trace_id.to_be_bytes().into())),
-            (2, "spanId", Value::Id(self.id.to_be_bytes().into())),
-            (5, "name", text(&self.name)),
-            (6, "kind", Value::Enum(self.kind)),
-            (7, "startTimeUnixNano", Value::Nanoseconds(self.start_ns)),
-            (8, "endTimeUnixNano", Value::Nanoseconds(self.start_ns + self.milliseconds * 1_000_000)),
-            (9, "attributes", Value::Repeated(attributes.collect())),
-        ];
-        fields.extend(self.parent.map(|parent| (4, "parentSpanId", Value::Id(parent.to_be_bytes().into()))));
-        fields.extend(error.map(|_| (15, "status", Value::Message(vec![(3, "code", Value::Enum(STATUS_ERROR))]))));
-        Value::Message(fields)
+        proto::Span {
+            trace_id: self.trace_id.to_be_bytes().into(),
+            span_id: self.id.to_be_bytes().into(),
+            parent_span_id: self.parent.map(|parent| parent.to_be_bytes().into()).unwrap_or_default(),
+            name: shortened(&self.name),
+            kind: self.kind.into(),
+            start_time_unix_nano: self.start_ns,
+            end_time_unix_nano: self.start_ns + self.milliseconds * 1_000_000,
+            attributes: self.attributes.into_iter().map(|(key, value)| attribute(key, value)).collect(),
+            status: error.map(|_| Status { code: StatusCode::Error.into(), ..Status::default() }),
+            ..proto::Span::default()
+        }
     }
 }
 
