@@ -17,11 +17,6 @@ use crate::{Body, Network, Policy, Reach, SendError, SystemNetwork};
 
 static AGENT: HeaderValue = HeaderValue::from_static(concat!("toolgate/", env!("CARGO_PKG_VERSION")));
 
-/// Under the minute after which load balancers commonly close.
-const TRUSTED_IDLE: Duration = Duration::from_secs(50);
-/// Under the two to five seconds of common app servers, because a `POST` that meets their close cannot be resent.
-const GUARDED_IDLE: Duration = Duration::from_secs(1);
-
 pub struct TrustedOptions {
     pub connect_timeout: Duration,
     /// Tunnels HTTPS by `CONNECT`, with the URL's user name and password if it has them. Plain HTTP and loopback
@@ -53,7 +48,7 @@ impl Trusted {
             proxy: options.proxy,
             timeout: options.connect_timeout,
         };
-        Self(Arc::new(Client { connector, pool: Pool::new(TRUSTED_IDLE) }))
+        Self(Arc::new(Client { connector, pool: Pool::default() }))
     }
 
     /// If a reused connection dies before any byte of a response, the request is sent once more on a new one.
@@ -87,7 +82,7 @@ impl Guarded {
                 proxy: None,
                 timeout: connect_timeout,
             };
-            Arc::new(Client { connector, pool: Pool::new(GUARDED_IDLE) })
+            Arc::new(Client { connector, pool: Pool::default() })
         };
         Self { operator: client(Reach::Operator), caller_chosen: client(Reach::CallerChosen) }
     }
@@ -118,7 +113,7 @@ impl Client {
         request.headers_mut().entry(USER_AGENT).or_insert_with(|| AGENT.clone());
 
         let mut first_loss = None;
-        while let Some(lease) = peer.reuse() {
+        while let Some(lease) = peer.reuse(repeatable) {
             match lease.send(&request).await {
                 Ok(response) => return Ok(response),
                 Err(Failure::Unsent(_)) => {}

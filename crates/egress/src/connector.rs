@@ -5,8 +5,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use url::{Host, Url};
 
 use crate::error::root_cause;
@@ -15,8 +17,8 @@ use crate::policy::Guard;
 use crate::tls::{Offer, Tls};
 use crate::{Cleared, Network, Origin, SendError, proxy};
 
-/// However many addresses share the time-out, each gets long enough to survive a lost packet.
-const LEAST_TIME_AN_ADDRESS: Duration = Duration::from_secs(2);
+/// How long an address is tried alone before the next is tried beside it, as RFC 8305 recommends.
+const HEAD_START: Duration = Duration::from_millis(250);
 
 pub(crate) trait Io: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Io for T {}
@@ -66,17 +68,23 @@ impl Connector {
         proxy::tunnel(transport.stream, url, target).await.map_err(|error| failed(root_cause(&error)))
     }
 
+    /// Races the addresses. The first to connect wins, and the others are closed before anything is sent.
     async fn dial(&self, origin: &Origin) -> Result<Stream, SendError> {
-        let addresses = self.addresses(origin).await?;
-        let share = self.timeout.div_f64(addresses.len().max(1) as f64).max(LEAST_TIME_AN_ADDRESS);
+        let mut waiting = alternate_families(self.addresses(origin).await?).into_iter();
+        let mut dialling = FuturesUnordered::new();
         // The first address is the preferred one, so its error says the most.
         let mut first_error = None;
-        for address in addresses {
-            match timeout(share, self.network.dial(address)).await {
-                Ok(Ok(stream)) => return Ok(Box::new(stream)),
-                Ok(Err(error)) => first_error.get_or_insert(error),
-                Err(_) => first_error.get_or_insert(io::ErrorKind::TimedOut.into()),
-            };
+        loop {
+            dialling.extend(waiting.next().map(|address| self.network.dial(address)));
+            tokio::select! {
+                biased;
+                outcome = dialling.next() => match outcome {
+                    Some(Ok(stream)) => return Ok(Box::new(stream)),
+                    Some(Err(error)) => _ = first_error.get_or_insert(error),
+                    None => break,
+                },
+                () = sleep(HEAD_START), if waiting.len() > 0 => {}
+            }
         }
         Err(SendError::connect(origin, &first_error.unwrap_or_else(|| io::Error::other("the name has no address"))))
     }
@@ -100,4 +108,12 @@ impl Connector {
             }
         }
     }
+}
+
+/// Keeps the resolver's order within each family, and its first address first.
+fn alternate_families(addresses: Vec<Cleared>) -> Vec<Cleared> {
+    let prefers_v6 = addresses.first().is_some_and(|first| first.get().is_ipv6());
+    let (preferred, other): (Vec<_>, Vec<_>) = addresses.into_iter().partition(|one| one.get().is_ipv6() == prefers_v6);
+    let rounds = 0..preferred.len().max(other.len());
+    rounds.flat_map(|round| [preferred.get(round), other.get(round)]).flatten().copied().collect()
 }

@@ -8,6 +8,7 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use http::header::{CONTENT_LENGTH, HOST};
@@ -41,6 +42,8 @@ pub(crate) struct Reading {
     /// `None` once the body has ended.
     call: Option<Box<Call<RecvBody>>>,
     may_be_reused: bool,
+    /// How long the server said that it leaves an idle connection open.
+    pub keep_alive: Option<Duration>,
 }
 
 impl Connection {
@@ -78,7 +81,8 @@ impl Connection {
             Some(RecvResponseResult::Cleanup(call)) => (None, call.must_close_connection()),
             None => (None, true),
         };
-        Ok(head.map(|()| Reading { connection: self, call, may_be_reused: written == Some(true) && !must_close }))
+        let (may_be_reused, keep_alive) = (written == Some(true) && !must_close, keep_alive(&head));
+        Ok(head.map(|()| Reading { connection: self, call, may_be_reused, keep_alive }))
     }
 
     fn poll_write(&mut self, cx: &mut Context<'_>, unwritten: &mut impl Buf) -> Poll<io::Result<()>> {
@@ -215,6 +219,13 @@ fn encode(request: &Request, host: &HeaderValue) -> io::Result<(Box<Call<RecvRes
     };
     let call = call.ok_or_else(|| io::Error::other("the request cannot be written"))?;
     Ok((Box::new(call), io::Cursor::new(bytes).chain(rest)))
+}
+
+/// Reads `Keep-Alive: timeout=5, max=100`.
+fn keep_alive(head: &Response<()>) -> Option<Duration> {
+    let (_, value) = head.headers().iter().find(|(name, _)| name.as_str() == "keep-alive")?;
+    let seconds = value.to_str().ok()?.split(',').find_map(|parameter| parameter.trim().strip_prefix("timeout="))?;
+    seconds.parse().ok().map(Duration::from_secs)
 }
 
 fn closed_early() -> io::Error {

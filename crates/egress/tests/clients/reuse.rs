@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use toolgate_egress::*;
 
 use crate::support::*;
@@ -82,7 +84,52 @@ async fn an_idle_tool_connection_is_closed() {
     let server = Server::start(&[&[OK, Step::Hold]]).await;
     let client = dev();
     text(client.send(Reach::Operator, get(&server.url())).await).await;
+    idle_for(60).await;
     server.until_client_closes().await;
+}
+
+async fn idle_for(seconds: u64) {
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(seconds)).await;
+    tokio::time::resume();
+}
+
+/// The connection that each call took, when each but the first came after a pause of so many seconds.
+async fn connections_after(
+    pauses: &[u64],
+    reply: Step,
+    request: fn(&str) -> http::Request<bytes::Bytes>,
+) -> Vec<usize> {
+    let server = Server::start(&[&[reply; 8][..]; 4]).await;
+    let client = dev();
+    for pause in [0].iter().chain(pauses) {
+        idle_for(*pause).await;
+        assert_eq!(text(client.send(Reach::Operator, request(&server.url())).await).await, "ok");
+    }
+    server.connections()
+}
+
+#[tokio::test]
+async fn a_get_reuses_a_connection_that_has_been_idle_for_long() {
+    assert_eq!(connections_after(&[3, 40, 55], OK, get).await, [0, 0, 0, 1]);
+}
+
+#[tokio::test]
+async fn a_post_reuses_a_connection_only_well_before_the_server_would_close_it() {
+    let announcing = Step::Reply("HTTP/1.1 200 OK\r\nkeep-alive: max=9, timeout=5\r\ncontent-length: 2\r\n\r\nok");
+    assert_eq!(connections_after(&[3, 3, 5], announcing, post).await, [0, 0, 0, 1]);
+    // The first connection, left idle, shows how long a silent server waits.
+    assert_eq!(connections_after(&[3, 3, 3, 20], OK, post).await, [0, 1, 1, 1, 1]);
+}
+
+#[tokio::test]
+async fn silent_addresses_of_one_family_do_not_hold_up_the_other() {
+    let server = Server::start(&[&[OK]]).await;
+    let silent = &["2001:db8::1", "2001:db8::2", "2001:db8::3", "2001:db8::4", "2001:db8::5", "192.0.2.1"];
+    let network = Scripted { is_silent: true, ..Scripted::routing("192.0.2.1", server.address) }.answering(&[silent]);
+    let client = Trusted::with_network(TrustedOptions::default(), network.clone());
+    assert_eq!(text(client.send(post("http://a.test")).await).await, "ok");
+    assert_eq!(network.dialled.lock()[..2], ["[2001:db8::1]:80", "192.0.2.1:80"]);
 }
 
 #[tokio::test]

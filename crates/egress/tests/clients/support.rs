@@ -126,6 +126,8 @@ pub struct Scripted {
     /// One list for each look-up.
     pub answers: Mutex<VecDeque<&'static [&'static str]>>,
     pub route: Option<(IpAddr, SocketAddr)>,
+    /// Whether other addresses never answer, instead of refusing.
+    pub is_silent: bool,
     pub roots: Option<RootCertStore>,
     pub resolved: Mutex<Vec<String>>,
     pub dialled: Mutex<Vec<String>>,
@@ -153,6 +155,7 @@ impl Network for Scripted {
         self.dialled.lock().push(address.get().to_string());
         match self.route {
             Some((from, to)) if from == address.get().ip() => Box::pin(TcpStream::connect(to)),
+            _ if self.is_silent => Box::pin(std::future::pending()),
             _ => Box::pin(async { Err(io::ErrorKind::ConnectionRefused.into()) }),
         }
     }
