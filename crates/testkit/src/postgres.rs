@@ -81,6 +81,20 @@ impl Postgres {
         run(Command::new(self.binaries.join("psql")).args(["-XqAt", "-c", sql, url])).trim_end().to_owned()
     }
 
+    /// Whether `psql` can connect with this URL.
+    pub fn accepts(&self, url: &str) -> bool {
+        let mut psql = Command::new(self.binaries.join("psql"));
+        psql.args(["-Xc", "SELECT 1", url]).output().expect("psql starts").status.success()
+    }
+
+    /// Restarts with this certificate and key, in PEM, and with no newer protocol than this, such as `TLSv1.2`.
+    pub fn restart_with_tls(&mut self, certificate: &str, key: &str, protocol: &str) {
+        self.write("data/server.crt", certificate);
+        self.write("data/server.key", key);
+        self.write("data/postgresql.conf", &format!("ssl = on\nssl_max_protocol_version = '{protocol}'\n"));
+        self.restart();
+    }
+
     /// Copies one database into another, as an operator's backup and restore would.
     pub fn dump_and_restore(&self, from: &str, to: &str) {
         let dump = NamedTempFile::new().expect("a temporary file");

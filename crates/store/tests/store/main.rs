@@ -21,6 +21,7 @@ macro_rules! on_both {
 }
 
 mod budgets;
+mod certificates;
 mod damage;
 mod definitions;
 mod deletion;
