@@ -2,6 +2,8 @@
 
 use clap::{Args, Subcommand};
 use http::Method;
+use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -25,6 +27,8 @@ enum Action {
     List,
     /// Make a key, and print its secret this once
     Create(NewKey),
+    /// Give a key a new secret, and print that this once. Its id, runs, budget and conversations stay
+    Rotate(Rotation),
     /// Stop a key from working
     Revoke {
         /// The key's id, as `toolgate keys` lists it
@@ -37,8 +41,8 @@ enum Action {
 struct NewKey {
     /// Who or what the key is for
     name: String,
-    /// `run` only runs, lists models and reads its own runs
-    #[arg(long, default_value = "run", value_parser = ["run", "admin"])]
+    /// `run` only runs, lists models and reads its own runs. `viewer` reads all runs, usage and definitions
+    #[arg(long, default_value = "run", value_parser = ["run", "viewer", "admin"])]
     role: String,
     /// The only environment that it runs in
     #[arg(short, long, value_name = "NAME")]
@@ -61,6 +65,31 @@ struct NewKey {
     /// How often the budget starts afresh
     #[arg(long, requires = "budget_usd", value_parser = ["day", "month", "total"])]
     budget_period: Option<String>,
+    /// When it stops working: a time in RFC 3339, a date in UTC, or a span from now such as 90d
+    #[arg(long, value_name = "TIME", value_parser = expiry)]
+    expires_at: Option<Timestamp>,
+}
+
+#[derive(Args, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rotation {
+    /// The key's id, as `toolgate keys` lists it
+    #[serde(skip)]
+    id: String,
+    /// How long the old secret still works. By default it stops at once
+    #[arg(long, value_name = "SECONDS")]
+    grace_seconds: Option<u32>,
+    /// A new expiry, written as for `create`
+    #[arg(long, value_name = "TIME", value_parser = expiry)]
+    expires_at: Option<Timestamp>,
+}
+
+fn expiry(text: &str) -> Result<Timestamp, &'static str> {
+    let text = text.trim();
+    let from_now = || Timestamp::now().to_zoned_datetime(TimeZone::UTC).checked_add(text.parse::<Span>().ok()?).ok();
+    let time =
+        text.parse().or_else(|_| format!("{text}T00:00Z").parse()).ok().or_else(|| Some(from_now()?.timestamp()));
+    time.ok_or("expected a time like 2027-01-31T09:00:00Z, a date, or a span like 90d")
 }
 
 impl Keys {
@@ -75,6 +104,12 @@ impl Keys {
             Action::Create(new) => {
                 let reply = client.call(Method::POST, "/keys", Some(&json!(new))).await?;
                 terminal::remark(format!("Made {}. Its secret is shown only this once.", text(&reply["id"])));
+                self.format.show(&reply, || text(&reply["key"]))?;
+            }
+            Action::Rotate(rotation) => {
+                let path = format!("/keys/{}/rotate", escape(rotation.id.trim()));
+                let reply = client.call(Method::POST, &path, Some(&json!(rotation))).await?;
+                terminal::remark(format!("Rotated {}. Its new secret is shown only this once.", text(&reply["id"])));
                 self.format.show(&reply, || text(&reply["key"]))?;
             }
             Action::Revoke { id } => {

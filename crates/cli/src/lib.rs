@@ -1,6 +1,7 @@
 //! The command line.
 
 mod apply;
+mod audit;
 mod check;
 mod client;
 mod config_file;
@@ -11,6 +12,7 @@ mod import;
 mod keys;
 mod models;
 mod outline;
+mod rekey;
 mod report;
 mod run;
 mod runs;
@@ -58,8 +60,10 @@ enum Command {
     Run(run::RunFlow),
     /// List runs, or show one
     Runs(runs::Runs),
-    /// List, create and revoke gateway keys
+    /// List, create, rotate and revoke gateway keys
     Keys(keys::Keys),
+    /// List who changed or decided what
+    Audit(audit::Audit),
     /// List the models that the key can use
     Models(models::Models),
     /// Check the config and the providers' credentials, without starting the gateway
@@ -68,6 +72,8 @@ enum Command {
     Backup(transfer::Backup),
     /// Copy a stopped SQLite installation into PostgreSQL
     CopyStore(transfer::CopyStore),
+    /// Change the secret key of a stopped installation
+    Rekey(rekey::Rekey),
 }
 
 /// The exit code. A mistake in the arguments is 2, which clap gives.
@@ -98,6 +104,8 @@ pub fn main() -> ExitCode {
         Command::Run(flow) => block_on(flow.run()),
         Command::Runs(runs) => block_on(runs.run()),
         Command::Keys(keys) => block_on(keys.run()),
+        Command::Audit(audit) => block_on(audit.run()),
+        Command::Rekey(rekey) => block_on(rekey.run()),
         Command::Models(models) => block_on(models.run()),
         Command::Check(check) => block_on(check.run()),
         Command::Backup(backup) => block_on(backup.run()),

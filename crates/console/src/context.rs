@@ -8,7 +8,7 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use toolgate_model::Key;
 use toolgate_model::definitions::Definitions;
-use toolgate_store::Store;
+use toolgate_store::Editor;
 use toolgate_wire::{Error, Reason};
 
 use crate::Gateway;
@@ -22,14 +22,16 @@ pub type PageResult = Result<Response, Problem>;
 pub struct RequestContext {
     pub gateway: Arc<dyn Gateway>,
     pub key: Arc<Key>,
+    /// The audit list names `key` for whatever is changed through this.
+    pub editor: Editor,
     /// None when the key came in a header.
     pub csrf: Option<String>,
     pub uri: Uri,
 }
 
 impl RequestContext {
-    pub fn store(&self) -> &Store {
-        self.gateway.store()
+    pub fn store(&self) -> &Editor {
+        &self.editor
     }
 
     pub fn definitions(&self) -> Arc<Definitions> {

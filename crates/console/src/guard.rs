@@ -57,11 +57,12 @@ fn comes_from_here(headers: &HeaderMap) -> bool {
     host.is_some_and(|(_, host)| ours.any(|ours| ours == host))
 }
 
-pub async fn admins_only(State(gateway): State<Arc<dyn Gateway>>, request: Request, next: Next) -> Response {
+/// Lets in admins, and viewers as long as they only read.
+pub async fn signed_in_only(State(gateway): State<Arc<dyn Gateway>>, request: Request, next: Next) -> Response {
     let headers = request.headers();
     let visitor = match (gateway.authenticate(headers), Session::of(gateway.store(), headers)) {
         (Ok(key), _) => Some((key, None)),
-        (Err(_), Some(Session { key, csrf })) => Some((key, Some(csrf))),
+        (Err(_), Some(Session { key, csrf, .. })) => Some((key, Some(csrf))),
         (Err(refusal), None) if presents_a_key(headers) => return sign_in::refuse(refusal),
         (Err(_), None) if request.method().is_safe() => return sign_in::redirect(request.uri()),
         (Err(_), None) => None,
@@ -75,11 +76,18 @@ pub async fn admins_only(State(gateway): State<Arc<dyn Gateway>>, request: Reque
         Ok(admitted) => admitted,
         Err(refusal) => return sign_in::hold(request.uri(), &form, &refusal),
     };
-    if let Err(refusal) = key.require_admin() {
+    if let Err(refusal) = key.require_reader() {
         return sign_in::refuse(refusal);
     }
 
-    let context = RequestContext { gateway, key, csrf, uri: request.uri().clone() };
+    let editor = gateway.store().editor(key.clone());
+    let context = RequestContext { gateway, key, editor, csrf, uri: request.uri().clone() };
+    if !request.method().is_safe()
+        && request.uri().path() != "/console/sign-out"
+        && let Err(refusal) = context.key.require_runner()
+    {
+        return context::problem(&context, &refusal);
+    }
     request.extensions_mut().insert(SignedIn(context.key.clone()));
     request.extensions_mut().insert((context.clone(), form));
     let mut response = next.run(request).await;
@@ -111,7 +119,7 @@ fn admit(
 ) -> Result<Admitted, Error> {
     let (headers, is_change) = (request.headers(), !request.method().is_safe());
     if let Some(secret) = form.remove(sign_in::KEY_FIELD).filter(|_| is_change) {
-        let (Session { key, csrf }, cookie) = sign_in::start_session(store, &secret, headers)?;
+        let (Session { key, csrf, .. }, cookie) = sign_in::start_session(store, &secret, headers)?;
         return Ok(Admitted { key, csrf: Some(csrf), new_cookie: Some(cookie) });
     }
     let ended = || Error::new(Reason::Unauthorized, "Your session has ended, so nothing was done yet.");

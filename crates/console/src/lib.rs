@@ -35,7 +35,7 @@ pub trait Gateway: Send + Sync {
     fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Key>, Error>;
 }
 
-/// A request extension: the admin key on whose behalf the console lets a request through.
+/// A request extension: the key on whose behalf the console lets a request through.
 #[derive(Clone)]
 pub struct SignedIn(pub Arc<Key>);
 
@@ -68,9 +68,11 @@ pub fn router<S: Clone + Send + Sync + 'static>(gateway: Arc<dyn Gateway>, runs:
         .route("/console/settings/environments", get(environments::list).post(environments::change))
         .route("/console/settings/keys", get(keys::list).post(keys::create))
         .route("/console/settings/keys/{id}/revoke", post(keys::revoke))
+        .route("/console/settings/keys/{id}/rotate", post(keys::rotate))
+        .route("/console/settings/audit", get(audit::list))
         .route("/console/sign-out", post(sign_in::sign_out))
         .route("/console/{*unknown}", any(context::not_found))
-        .route_layer(from_fn_with_state(gateway.clone(), guard::admins_only))
+        .route_layer(from_fn_with_state(gateway.clone(), guard::signed_in_only))
         .route("/console/sign-in", get(sign_in::show).post(sign_in::submit).with_state(gateway))
         .route("/console/assets/{version}/{name}", get(assets::serve))
         .route_layer(from_fn(guard::this_site_only))

@@ -1,7 +1,7 @@
 //! The session cookie: `KEY_ID.EXPIRY.SIGNATURE`.
 //!
-//! Nothing is stored, so it works on any node and after a restart. The signature covers the hash of the key's secret, so
-//! it stops fitting when the key is revoked or replaced.
+//! Only signing out stores anything, so it works on any node and after a restart. The signature covers the hash of the
+//! key's secret, so it stops fitting when the key is revoked or rotated.
 
 use std::sync::Arc;
 
@@ -19,6 +19,8 @@ pub struct Session {
     pub key: Arc<Key>,
     /// What this session's forms must carry.
     pub csrf: String,
+    /// In microseconds. It tells a key's sessions apart.
+    pub expiry: i64,
 }
 
 impl Session {
@@ -34,7 +36,8 @@ impl Session {
         let (key_id, rest) = value.split_once('.')?;
         let expiry = rest.split_once('.')?.0.parse().ok().filter(|expiry| *expiry > now.as_microsecond())?;
         let key = store.key(key_id).filter(|_| seal(store, key_id, expiry).is_some_and(|right| same(&right, value)))?;
-        Some(Self { key, csrf: store.sign_as(key_id, &format!("form of {expiry}"))? })
+        let is_live = key.check_not_expired().is_ok() && !store.has_signed_out(key_id, expiry);
+        is_live.then_some(Self { key, csrf: store.sign_as(key_id, &format!("form of {expiry}"))?, expiry })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a gateway key may do.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolgate_wire::{Error, Reason};
@@ -29,6 +30,30 @@ pub struct Grant {
     pub requests_per_minute: Option<u32>,
     pub budget_usd: Option<f64>,
     pub budget_period: Option<BudgetPeriod>,
+    /// When it stops working, in RFC 3339.
+    #[schemars(with = "Option<String>")]
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Rotation {
+    /// How long the old secret still works. By default it stops at once.
+    pub grace_seconds: Option<u32>,
+    /// A new expiry, in RFC 3339. By default the key keeps the one that it has.
+    #[schemars(with = "Option<String>")]
+    pub expires_at: Option<Timestamp>,
+}
+
+impl Rotation {
+    /// What the key may do afterwards.
+    pub fn apply(&self, key: &Key) -> Result<Grant, Error> {
+        if self.expires_at.is_none() && key.check_not_expired().is_err() {
+            return Err(Error::invalid("expiresAt", "the key has expired, so it needs a new one"));
+        }
+        let grant = Grant { expires_at: self.expires_at.or(key.grant.expires_at), ..key.grant.clone() };
+        grant.check().map(|()| grant)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +64,8 @@ pub enum Role {
     /// Runs, lists models, and reads its own runs.
     #[default]
     Run,
+    /// Reads all runs, usage and definitions. It changes nothing and runs nothing.
+    Viewer,
 }
 
 /// Days and months are UTC's.
@@ -63,6 +90,27 @@ impl Key {
 
     pub fn require_admin(&self) -> Result<(), Error> {
         if self.is_admin() { Ok(()) } else { Err(forbidden("This needs a key with the role `admin`.")) }
+    }
+
+    /// Whether it may read every key's runs, and usage and definitions.
+    pub fn reads_all(&self) -> bool {
+        matches!(self.grant.role, Role::Admin | Role::Viewer)
+    }
+
+    pub fn require_reader(&self) -> Result<(), Error> {
+        self.reads_all().ok_or_else(|| forbidden("This needs a key with the role `admin` or `viewer`."))
+    }
+
+    /// For whatever starts a run, or steers one.
+    pub fn require_runner(&self) -> Result<(), Error> {
+        (self.grant.role != Role::Viewer)
+            .ok_or_else(|| forbidden("A `viewer` key only reads. It runs and changes nothing."))
+    }
+
+    pub fn check_not_expired(&self) -> Result<(), Error> {
+        let Some(expiry) = self.grant.expires_at.filter(|expiry| *expiry <= Timestamp::now()) else { return Ok(()) };
+        let way_out = "An admin renews it with `toolgate keys rotate ID --expires-at TIME`";
+        Err(Error::new(Reason::Unauthorized, format!("The key expired at {expiry:.0}. {way_out}.")))
     }
 
     /// `names` are all the names that the model goes by in this request.
@@ -136,6 +184,13 @@ impl Grant {
             Self { requests_per_minute: Some(0), .. } => ("requestsPerMinute", "it must be at least 1"),
             Self { budget_usd: Some(budget), .. } if *budget < 0.0 => ("budgetUsd", "it may not be negative"),
             Self { budget_usd: None, budget_period: Some(_), .. } => ("budgetPeriod", "it needs `budgetUsd`"),
+            Self { expires_at: Some(expiry), .. } if *expiry <= Timestamp::now() => ("expiresAt", "it is in the past"),
+            // They would look like limits on what it reads.
+            Self { role: Role::Viewer, environment, models, flows, tools, .. }
+                if environment.is_some() || models.is_some() || flows.is_some() || tools.is_some() =>
+            {
+                ("role", "a `viewer` reads everything, so it takes no `environment`, `models`, `flows` or `tools`")
+            }
             _ => return Ok(()),
         };
         Err(Error::invalid(problem.0, problem.1))

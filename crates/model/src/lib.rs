@@ -18,7 +18,7 @@ pub use families::{
     Attendance, Checkpoint, Due, Families, Inbox, Opening, RecordWrite, Retry, StoredFamily, Taker, Transition,
 };
 pub use journal::{Budgets, Journal, Offset, RateLimits, Reservation};
-pub use key::{BudgetPeriod, Grant, Key, Role};
+pub use key::{BudgetPeriod, Grant, Key, Role, Rotation};
 pub use limits::Limits;
 pub use mask::Mask;
 pub use record::{Attempt, CallRecord, ModelSummary, OriginSource, Run, RunId, Status};

@@ -19,6 +19,7 @@ mod tests;
 mod turn;
 
 pub use client::{ProviderSetupError, Providers};
+pub use credentials::Credentials;
 pub use host::Host;
 pub use retry::Asker;
 pub use turn::TurnRequest;

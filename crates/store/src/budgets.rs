@@ -12,13 +12,13 @@ use serde::{Deserialize, Serialize};
 use toolgate_model::{BudgetPeriod, Key, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
-use crate::Store;
 use crate::db::{Db, RETRY_AFTER, Value};
 use crate::digest::{customer_label, key_label};
 use crate::log::Entry;
 use crate::registry::{Kind, RegistryRow, Snapshot};
 use crate::time::{self, DAY, HOUR};
 use crate::usage::{Split, nano_usd, spent_by, usd};
+use crate::{Editor, Store};
 
 /// Keeps the sum of all reservations within an integer.
 const MAX_RESERVATION_NANO_USD: i64 = 1 << 46;
@@ -49,11 +49,11 @@ pub struct BudgetStatus {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct CustomerBudget {
-    customer_id: String,
-    budget: Budget,
+    pub customer_id: String,
+    pub budget: Budget,
 }
 
-impl Store {
+impl Editor {
     /// Creates or replaces a customer's budget. What they have already spent in the period counts against it.
     pub async fn put_customer_budget(&self, customer_id: &str, budget: Budget) -> Result<(), Error> {
         if !(0.0..=f64::MAX).contains(&budget.budget_usd) {
@@ -73,7 +73,9 @@ impl Store {
         })
         .await
     }
+}
 
+impl Store {
     /// From memory, in the order of the customers' ids.
     pub fn customer_budgets(&self) -> Vec<(String, Budget)> {
         let budgets = Arc::clone(&self.shared().registry.snapshot().budgets);

@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
 
 use crate::OpenError;
@@ -11,6 +12,8 @@ use crate::cipher::Cipher;
 
 pub(crate) const DATABASE_FILE: &str = "toolgate.db";
 const KEY_FILE: &str = "secret.key";
+/// Holds the new key while `toolgate rekey` is at work.
+const NEXT_KEY_FILE: &str = "secret.key.next";
 const LOCK_FILE: &str = "toolgate.lock";
 
 pub(crate) struct Directory {
@@ -41,11 +44,28 @@ impl Directory {
 
     /// The key in the key file. Only a new database may get a new key.
     pub fn cipher(&self, may_generate: bool) -> Result<Cipher, OpenError> {
+        self.read_or_write_key(KEY_FILE, may_generate.then(random_key))
+    }
+
+    /// The key to change to. One that an unfinished change left behind wins, since the database may already need it.
+    pub fn next_cipher(&self, wanted: Option<&SecretString>) -> Result<Cipher, OpenError> {
+        let key = wanted.map_or_else(random_key, |key| key.expose_secret().to_owned());
+        self.read_or_write_key(NEXT_KEY_FILE, Some(key))
+    }
+
+    /// Returns the key file.
+    pub fn adopt_next_key(&self) -> Result<PathBuf, OpenError> {
         let path = self.path.join(KEY_FILE);
+        let renamed =
+            fs::rename(self.path.join(NEXT_KEY_FILE), &path).and_then(|()| File::open(&self.path)?.sync_all());
+        renamed.map_err(OpenError::at(&path)).map(|()| path)
+    }
+
+    fn read_or_write_key(&self, file: &str, if_missing: Option<String>) -> Result<Cipher, OpenError> {
+        let path = self.path.join(file);
         let key = match fs::read_to_string(&path) {
             Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
-            Err(_) if may_generate => self.generate_key(&path),
-            Err(_) => return Err(OpenError::KeyMissing(path)),
+            Err(_) => self.write_key(&path, if_missing.ok_or_else(|| OpenError::KeyMissing(path.clone()))?),
             key => key,
         };
         let key = key.map_err(OpenError::at(&path))?;
@@ -53,8 +73,7 @@ impl Directory {
     }
 
     /// The key is whole and on disk before anything is encrypted with it.
-    fn generate_key(&self, path: &Path) -> io::Result<String> {
-        let key = hex::encode(rand::random::<[u8; 32]>());
+    fn write_key(&self, path: &Path, key: String) -> io::Result<String> {
         let mut file = NamedTempFile::new_in(&self.path)?;
         writeln!(file, "{key}")?;
         file.as_file().sync_all()?;
@@ -70,6 +89,10 @@ impl Drop for Directory {
     fn drop(&mut self) {
         _ = self.lock.unlock();
     }
+}
+
+fn random_key() -> String {
+    hex::encode(rand::random::<[u8; 32]>())
 }
 
 fn private_file(path: &Path) -> Result<File, OpenError> {

@@ -39,6 +39,10 @@ pub(crate) fn is_any_behind(db: &mut Db, node: i64, revision: i64) -> Result<boo
     Ok(db.integer(&sql, &[node.into(), revision.into()])? > 0)
 }
 
+pub(crate) fn is_any_alive(db: &mut Db) -> Result<bool, Error> {
+    Ok(db.integer(&format!("SELECT count(*) FROM nodes WHERE expires >= {NOW}"), &[])? > 0)
+}
+
 pub(crate) fn give_up(shared: &Shared) -> Result<(), Error> {
     shared.health.check()?;
     shared.database.write(|db| db.execute("DELETE FROM nodes WHERE id = ?1", &[shared.node.into()]).map(drop))

@@ -3,6 +3,7 @@
 //! All logic and SQL is written once, against the synchronous connection in `db`. Definitions and keys are served from
 //! memory, one thread commits runs in groups, and everything else runs on tokio's blocking threads.
 
+mod audit;
 mod budgets;
 mod cipher;
 mod claims;
@@ -17,12 +18,14 @@ mod log;
 mod options;
 mod rates;
 mod registry;
+mod rekey;
 mod store;
 mod sweep;
 mod time;
 mod transfer;
 mod usage;
 
+pub use audit::{AuditAction, AuditEntry, AuditFilter, AuditKind, AuditPage, Editor};
 pub use budgets::{Budget, BudgetStatus};
 pub use claims::{Claim, Claimant};
 pub use families::{Decision, Progress, RunWatch};

@@ -77,8 +77,19 @@ pub enum OpenError {
     KeyRequired,
     #[error("the database was made with a secret key, but TOOLGATE_SECRET_KEY is not set and {} is missing", .0.display())]
     KeyMissing(PathBuf),
-    #[error("the secret key is not the one that this database was made with. Set TOOLGATE_SECRET_KEY to that one")]
+    #[error(
+        "the secret key is not the one that this database was made with. \
+         Set TOOLGATE_SECRET_KEY to that one, or if `toolgate rekey` was cut short, run it again"
+    )]
     WrongKey,
+    #[error("set TOOLGATE_NEW_SECRET_KEY to the new key. `openssl rand -hex 32` makes one")]
+    NewKeyRequired,
+    #[error("the new secret key is the one that the database already has")]
+    SameKey,
+    #[error("no gateway has used this database, so it has no secret key to change")]
+    Unused,
+    #[error("a gateway is using this database. Stop them all first; one that died counts for another 20 seconds")]
+    GatewayRunning,
     #[error(
         "the database has format version {found}, and this Toolgate knows versions up to {known}. \
          Run a newer Toolgate, or restore a backup from before the upgrade"

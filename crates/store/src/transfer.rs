@@ -19,6 +19,7 @@ const TABLES: &[&str] = &[
     "steps",
     "waits",
     "events",
+    "audit",
     "documents",
     "series",
     "customers",
@@ -79,7 +80,7 @@ impl Store {
     }
 }
 
-fn existing_database(data_dir: &Path) -> Result<PathBuf, OpenError> {
+pub(crate) fn existing_database(data_dir: &Path) -> Result<PathBuf, OpenError> {
     let path = data_dir.join(DATABASE_FILE);
     fs::metadata(&path).map_err(OpenError::at(&path))?;
     Ok(path)

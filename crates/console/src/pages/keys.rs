@@ -8,7 +8,7 @@ use axum::extract::Path;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use secrecy::{ExposeSecret, SecretString};
-use toolgate_model::{Grant, Key};
+use toolgate_model::{Grant, Key, Rotation};
 use toolgate_store::{ADMIN_KEY_ID, BudgetStatus, Claim, Claimant, Dimension, UsageQuery, UsageRow};
 use toolgate_wire::{Error, Reason};
 
@@ -37,6 +37,7 @@ impl Keys<'_> {
 }
 
 async fn render(context: &RequestContext, form: &Form, minted: Option<&str>) -> PageResult {
+    context.key.require_admin()?;
     let mut keys = Vec::new();
     for key in context.store().keys() {
         let budget = context.store().key_budget(&key).await?;
@@ -61,15 +62,41 @@ pub async fn create(Extension((context, form)): Asked) -> PageResult {
 }
 
 async fn create_once(context: &RequestContext, form: &Form) -> Result<SecretString, Error> {
-    let (store, grant) = (context.store(), grant(form)?);
+    let grant = grant(form)?;
+    refuse_a_repeat(context, form, "made one key. If you did not see its secret, revoke it").await?;
+    Ok(context.store().create_key(grant).await?.1)
+}
+
+async fn refuse_a_repeat(context: &RequestContext, form: &Form, outcome: &str) -> Result<(), Error> {
     if let Some(id) = form.text("formId")
-        && store.claim(&Claimant::new(&context.key.id, &format!("console form {id}"), [0; 32], ""), None).await?
+        && context
+            .store()
+            .claim(&Claimant::new(&context.key.id, &format!("console form {id}"), [0; 32], ""), None)
+            .await?
             != Claim::Won
     {
-        let message = "That form was sent twice, and made one key. If you did not see its secret, revoke it.";
-        return Err(Error::new(Reason::Conflict, message));
+        return Err(Error::new(Reason::Conflict, format!("That form was sent twice, and {outcome}.")));
     }
-    Ok(store.create_key(grant).await?.1)
+    Ok(())
+}
+
+pub async fn rotate(Extension((context, form)): Asked, Path(id): Path<String>) -> PageResult {
+    let rotated = async {
+        let rotation = Rotation { grace_seconds: form.number("graceSeconds")?, expires_at: expiry(&form)? };
+        refuse_a_repeat(&context, &form, "rotated the key once. If you did not see its secret, rotate it again")
+            .await?;
+        context.store().rotate_key(&id, rotation).await
+    };
+    match rotated.await {
+        Ok((_, secret)) => render(&context, &Form::default(), Some(secret.expose_secret())).await,
+        Err(error) => render(&context, &Form::default().failed(error), None).await,
+    }
+}
+
+fn expiry(form: &Form) -> Result<Option<Timestamp>, Error> {
+    let parse = |text: String| text.parse().or_else(|_| format!("{text}T00:00Z").parse());
+    let unfit = |_| Error::invalid("expiresAt", "it must be a date like 2027-01-31, or a time like 2027-01-31T09:00Z");
+    form.text("expiresAt").map(parse).transpose().map_err(unfit)
 }
 
 pub async fn revoke(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
@@ -92,6 +119,7 @@ fn grant(form: &Form) -> Result<Grant, Error> {
         flows: allowlist("flows"),
         tools: allowlist("tools"),
         requests_per_minute: form.number("requestsPerMinute")?,
+        expires_at: expiry(form)?,
         budget_usd,
         budget_period: form.choice("budgetPeriod")?.filter(|_| budget_usd.is_some()),
     })

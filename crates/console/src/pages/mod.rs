@@ -1,5 +1,6 @@
 //! One module for each page, with its template of the same name.
 
+pub mod audit;
 pub mod environments;
 pub mod flow_editor;
 pub mod flows;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use askama::Template;
+use axum::Extension;
 use axum::extract::{Query, State};
 use axum::http::header::SET_COOKIE;
 use axum::http::{HeaderMap, Uri};
@@ -13,7 +14,7 @@ use toolgate_wire::{Error, Reason};
 
 use super::tool_form;
 use crate::Gateway;
-use crate::context::page;
+use crate::context::{Asked, PageResult, page};
 use crate::form::Form;
 use crate::session::{self, Session};
 use crate::show::encoded;
@@ -88,11 +89,16 @@ pub async fn submit(
 /// The session, and its `Set-Cookie`.
 pub fn start_session(store: &Store, secret: &str, headers: &HeaderMap) -> Result<(Session, String), Error> {
     let unknown = || Error::new(Reason::Unauthorized, "That key is not valid here. It may have been revoked.");
-    let key = store.authenticate(secret.trim()).ok_or_else(unknown)?;
-    key.require_admin()?;
+    let key = store.authenticate(secret.trim())?;
+    key.require_reader()?;
     session::start(store, &key, headers).ok_or_else(unknown)
 }
 
-pub async fn sign_out(headers: HeaderMap) -> impl IntoResponse {
-    ([(SET_COOKIE, session::end(&headers))], Redirect::to("/console/sign-in"))
+/// A copy of the cookie stops working too.
+pub async fn sign_out(Extension((context, _)): Asked, headers: HeaderMap) -> PageResult {
+    let store = context.store();
+    if let Some(session) = Session::of(store, &headers) {
+        store.sign_out(&session.key.id, session.expiry).await?;
+    }
+    Ok(([(SET_COOKIE, session::end(&headers))], Redirect::to("/console/sign-in")).into_response())
 }

@@ -74,7 +74,8 @@ pub(super) fn alike<T: Serialize>(one: &T, other: &T) -> bool {
     text(one).is_some_and(|one| Some(one) == text(other))
 }
 
-pub(super) fn changed_secrets(old: &ToolDefinition, new: &ToolDefinition) -> Vec<String> {
+/// The fields whose secret has a new value.
+pub fn changed_secrets(old: &ToolDefinition, new: &ToolDefinition) -> Vec<String> {
     let (mut old, mut new) = (old.clone(), new.clone());
     let old: BTreeMap<_, _> = old.secrets_mut().collect();
     let changed =

@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 pub use body_format::BodyFormat;
 pub use bundle::{Bundle, BundledFlow, BundledOrigin, PinnedVersion};
-pub use changes::{Action, Change};
+pub use changes::{Action, Change, changed_secrets};
 pub use flow::{Flow, FlowDefinition, FlowTemplate};
 pub use imported::Imported;
 pub use origins::{Origins, RegisteredOrigin, Registration};

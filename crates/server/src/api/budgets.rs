@@ -33,12 +33,16 @@ pub async fn put(
     Path(id): Path<String>,
     Body(budget): Body<Budget>,
 ) -> ApiResult<BudgetStatus> {
-    app.store.put_customer_budget(&id, budget).await?;
+    app.store.editor(admin.0.clone()).put_customer_budget(&id, budget).await?;
     get(State(app), admin, Path(id)).await
 }
 
-pub async fn delete(State(app): State<Shared>, _: Admin, Path(id): Path<String>) -> ApiResult<Done> {
-    if app.store.delete_customer_budget(&id).await? { Ok(DONE) } else { Err(none_for("customer", &id).into()) }
+pub async fn delete(State(app): State<Shared>, Admin(by): Admin, Path(id): Path<String>) -> ApiResult<Done> {
+    if app.store.editor(by).delete_customer_budget(&id).await? {
+        Ok(DONE)
+    } else {
+        Err(none_for("customer", &id).into())
+    }
 }
 
 /// A `run` key may read its own.

@@ -11,7 +11,7 @@ use toolgate_model::definitions::{Flow, FlowDefinition};
 use toolgate_wire::Error;
 
 use super::{DONE, Done, List};
-use crate::web::{Admin, ApiResult, Body, Path, Shared};
+use crate::web::{Admin, ApiResult, Body, Path, Reader, Shared};
 
 /// One version of a flow.
 #[derive(Serialize, JsonSchema)]
@@ -57,7 +57,7 @@ pub struct Promotion {
     to: String,
 }
 
-pub async fn list(State(app): State<Shared>, _: Admin) -> ApiResult<List<FlowView>> {
+pub async fn list(State(app): State<Shared>, _: Reader) -> ApiResult<List<FlowView>> {
     let definitions = app.store.definitions();
     Ok(Json(
         definitions
@@ -68,19 +68,19 @@ pub async fn list(State(app): State<Shared>, _: Admin) -> ApiResult<List<FlowVie
     ))
 }
 
-pub async fn get(State(app): State<Shared>, _: Admin, Path(name): Path<String>) -> ApiResult<FlowView> {
+pub async fn get(State(app): State<Shared>, _: Reader, Path(name): Path<String>) -> ApiResult<FlowView> {
     let flow = app.store.definitions().flow(&name)?.clone();
     Ok(Json(FlowView::new(&name, &flow, flow.newest())?))
 }
 
-pub async fn versions(State(app): State<Shared>, _: Admin, Path(name): Path<String>) -> ApiResult<List<FlowView>> {
+pub async fn versions(State(app): State<Shared>, _: Reader, Path(name): Path<String>) -> ApiResult<List<FlowView>> {
     let flow = app.store.definitions().flow(&name)?.clone();
     Ok(Json((1..=flow.newest()).map(|version| FlowView::new(&name, &flow, version)).collect::<Result<_, _>>()?))
 }
 
 pub async fn version(
     State(app): State<Shared>,
-    _: Admin,
+    _: Reader,
     Path((name, version)): Path<(String, u32)>,
 ) -> ApiResult<FlowView> {
     Ok(Json(FlowView::new(&name, app.store.definitions().flow(&name)?, version)?))
@@ -88,29 +88,30 @@ pub async fn version(
 
 pub async fn put(
     State(app): State<Shared>,
-    _: Admin,
+    Admin(by): Admin,
     Path(name): Path<String>,
     Body(flow): Body<FlowDefinition>,
 ) -> ApiResult<FlowVersion> {
-    let store = app.store.clone();
+    let store = app.store.editor(by);
     let saved = store
         .edit(move |all| all.put_flow(&name, flow, &app.engine.catalog).map(|version| FlowVersion { name, version }));
     Ok(Json(saved.await?))
 }
 
-pub async fn delete(State(app): State<Shared>, _: Admin, Path(name): Path<String>) -> ApiResult<Done> {
-    app.store.edit(move |all| all.delete_flow(&name)).await?;
+pub async fn delete(State(app): State<Shared>, Admin(by): Admin, Path(name): Path<String>) -> ApiResult<Done> {
+    app.store.editor(by).edit(move |all| all.delete_flow(&name)).await?;
     Ok(DONE)
 }
 
 pub async fn pin(
     State(app): State<Shared>,
-    _: Admin,
+    Admin(by): Admin,
     Path((name, version)): Path<(String, u32)>,
     Body(InEnvironment { environment }): Body<InEnvironment>,
 ) -> ApiResult<Pin> {
     Ok(Json(
         app.store
+            .editor(by)
             .edit(move |all| all.pin(&name, version, &environment).map(|()| Pin { name, version, environment }))
             .await?,
     ))
@@ -118,21 +119,22 @@ pub async fn pin(
 
 pub async fn unpin(
     State(app): State<Shared>,
-    _: Admin,
+    Admin(by): Admin,
     Path((name, environment)): Path<(String, String)>,
 ) -> ApiResult<Done> {
-    app.store.edit(move |all| all.unpin(&name, &environment)).await?;
+    app.store.editor(by).edit(move |all| all.unpin(&name, &environment)).await?;
     Ok(DONE)
 }
 
 pub async fn promote(
     State(app): State<Shared>,
-    _: Admin,
+    Admin(by): Admin,
     Path(name): Path<String>,
     Body(Promotion { from, to }): Body<Promotion>,
 ) -> ApiResult<Pin> {
     Ok(Json(
         app.store
+            .editor(by)
             .edit(move |all| all.promote(&name, &from, &to).map(|version| Pin { name, version, environment: to }))
             .await?,
     ))
@@ -140,12 +142,13 @@ pub async fn promote(
 
 pub async fn roll_back(
     State(app): State<Shared>,
-    _: Admin,
+    Admin(by): Admin,
     Path(name): Path<String>,
     Body(InEnvironment { environment }): Body<InEnvironment>,
 ) -> ApiResult<Pin> {
     Ok(Json(
         app.store
+            .editor(by)
             .edit(move |all| all.roll_back(&name, &environment).map(|version| Pin { name, version, environment }))
             .await?,
     ))

@@ -91,7 +91,9 @@ fn table(routes: Routes) -> Routes {
         .get("/api/v1/keys", keys::list, "List the keys")
         .post("/api/v1/keys", keys::create, "Create a key")
         .delete("/api/v1/keys/{id}", keys::revoke, "Revoke a key")
+        .post("/api/v1/keys/{id}/rotate", keys::rotate, "Give a key a new secret")
         .get("/api/v1/keys/{id}/budget", budgets::of_key, "Read a key's budget and its use")
+        .get("/api/v1/audit", keys::audit, "List who changed or decided what, newest first")
 
         .get("/api/v1/customers/budgets", budgets::list, "List the customers' budgets")
         .get("/api/v1/customers/{id}/budget", budgets::get, "Read a customer's budget and its use")

@@ -9,9 +9,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use toolgate_egress::OriginPattern;
 use toolgate_model::definitions::Origins;
+use toolgate_store::Editor;
 use toolgate_wire::Error;
 
-use crate::web::{Admin, ApiResult, Body, Query, Shared};
+use crate::web::{Admin, ApiResult, Body, Query, Reader, Shared};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -65,12 +66,16 @@ impl From<&Origins> for OriginList {
     }
 }
 
-pub async fn list(State(app): State<Shared>, _: Admin) -> ApiResult<OriginList> {
+pub async fn list(State(app): State<Shared>, _: Reader) -> ApiResult<OriginList> {
     Ok(Json((&app.store.definitions().origins).into()))
 }
 
-pub async fn replace(State(app): State<Shared>, _: Admin, Body(list): Body<OriginList>) -> ApiResult<OriginList> {
-    edit(&app, move |origins| {
+pub async fn replace(
+    State(app): State<Shared>,
+    Admin(by): Admin,
+    Body(list): Body<OriginList>,
+) -> ApiResult<OriginList> {
+    edit(app.store.editor(by), move |origins| {
         origins.replace(&list.origins)?;
         let mut listed = list.expires_at.iter().filter(|(origin, _)| list.origins.contains(origin));
         listed.try_for_each(|(origin, expiry)| origins.add(origin, Some(*expiry)))?;
@@ -83,21 +88,25 @@ pub async fn replace(State(app): State<Shared>, _: Admin, Body(list): Body<Origi
     .await
 }
 
-pub async fn add(State(app): State<Shared>, _: Admin, Body(new): Body<NewOrigin>) -> ApiResult<OriginList> {
-    edit(&app, move |origins| {
+pub async fn add(State(app): State<Shared>, Admin(by): Admin, Body(new): Body<NewOrigin>) -> ApiResult<OriginList> {
+    edit(app.store.editor(by), move |origins| {
         origins.add(&new.origin, new.expires_at)?;
         new.environments.map_or(Ok(()), |environments| origins.set_environments(&new.origin, environments))
     })
     .await
 }
 
-pub async fn remove(State(app): State<Shared>, _: Admin, Query(which): Query<WhichOrigin>) -> ApiResult<OriginList> {
-    edit(&app, move |origins| origins.remove(&which.origin)).await
+pub async fn remove(
+    State(app): State<Shared>,
+    Admin(by): Admin,
+    Query(which): Query<WhichOrigin>,
+) -> ApiResult<OriginList> {
+    edit(app.store.editor(by), move |origins| origins.remove(&which.origin)).await
 }
 
 async fn edit(
-    app: &Shared,
+    editor: Editor,
     change: impl FnOnce(&mut Origins) -> Result<(), Error> + Send + 'static,
 ) -> ApiResult<OriginList> {
-    Ok(Json(app.store.edit(|all| change(&mut all.origins).map(|()| (&all.origins).into())).await?))
+    Ok(Json(editor.edit(|all| change(&mut all.origins).map(|()| (&all.origins).into())).await?))
 }

@@ -14,7 +14,7 @@ use toolgate_wire::{Error, Reason};
 
 use super::run_view::RunReply;
 use super::{DONE, Done};
-use crate::web::{self, Admin, AnyKey, ApiResult, Path, Query, Shared};
+use crate::web::{self, Admin, AnyKey, ApiResult, Path, Query, Reader, Shared};
 
 const MAX_WAIT_SECONDS: f64 = 60.0;
 const RECORDED_WITHIN: Duration = Duration::from_millis(500);
@@ -39,12 +39,12 @@ pub struct Deleted {
 
 /// Another key's run does not exist, as far as this key can tell.
 pub async fn find(store: &Store, key: &Key, id: &str) -> Result<Run, Error> {
-    store.run(id).await?.filter(|run| key.is_admin() || run.key_id == key.id).ok_or_else(|| not_found(id))
+    store.run(id).await?.filter(|run| key.reads_all() || run.key_id == key.id).ok_or_else(|| not_found(id))
 }
 
 pub async fn search(store: &Store, key: &Key, mut filter: RunFilter) -> Result<RunPage, Error> {
-    if !key.is_admin() && *filter.key_id.get_or_insert_with(|| key.id.clone()) != key.id {
-        key.require_admin()?;
+    if !key.reads_all() && *filter.key_id.get_or_insert_with(|| key.id.clone()) != key.id {
+        key.require_reader()?;
     }
     store.runs(filter).await
 }
@@ -90,19 +90,19 @@ pub async fn list(
     Ok(Json(search(&app.store, &key, filter).await?))
 }
 
-pub async fn delete(State(app): State<Shared>, _: Admin, Path(id): Path<String>) -> ApiResult<Done> {
-    if app.store.delete_run(&id).await? { Ok(DONE) } else { Err(not_found(&id).into()) }
+pub async fn delete(State(app): State<Shared>, Admin(by): Admin, Path(id): Path<String>) -> ApiResult<Done> {
+    if app.store.editor(by).delete_run(&id).await? { Ok(DONE) } else { Err(not_found(&id).into()) }
 }
 
 pub async fn delete_of_customer(
     State(app): State<Shared>,
-    _: Admin,
+    Admin(by): Admin,
     Query(of): Query<OfCustomer>,
 ) -> ApiResult<Deleted> {
-    Ok(Json(Deleted { deleted: app.store.delete_customer_runs(&of.customer_id).await? }))
+    Ok(Json(Deleted { deleted: app.store.editor(by).delete_customer_runs(&of.customer_id).await? }))
 }
 
-pub async fn usage(State(app): State<Shared>, _: Admin, Query(query): Query<UsageQuery>) -> ApiResult<UsageReport> {
+pub async fn usage(State(app): State<Shared>, _: Reader, Query(query): Query<UsageQuery>) -> ApiResult<UsageReport> {
     Ok(Json(app.store.usage(query).await?))
 }
 

@@ -23,6 +23,7 @@ use rmcp::service::RequestContext;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use toolgate_model::Key;
 
 use self::tools::TOOLS;
 use crate::web::{ApiError, Incoming, Shared};
@@ -42,13 +43,13 @@ pub async fn serve(State(app): State<Shared>, request: Request) -> Result<Respon
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(incoming.app.engine.limits.body_bytes);
-    let server = Arc::new(Server { is_admin: incoming.caller.key.is_admin(), incoming: Mutex::new(Some(incoming)) });
+    let server = Arc::new(Server { key: incoming.caller.key.clone(), incoming: Mutex::new(Some(incoming)) });
     let sessions = Arc::new(NeverSessionManager::default());
     Ok(StreamableHttpService::new(move || Ok(server.clone()), sessions, config).handle(request).await.map(Body::new))
 }
 
 struct Server {
-    is_admin: bool,
+    key: Arc<Key>,
     /// Taken by the one call that a request can hold.
     incoming: Mutex<Option<Incoming>>,
 }
@@ -65,7 +66,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let allowed = TOOLS.iter().filter(|tool| self.is_admin || !tool.needs_admin);
+        let allowed = TOOLS.iter().filter(|tool| (tool.check_key)(&self.key).is_ok());
         let list = ListToolsResult::with_all_items(allowed.map(|tool| tool.declaration.clone()).collect());
         Ok(list.with_ttl_ms(0).with_cache_scope(CacheScope::Private))
     }

@@ -12,6 +12,7 @@ use schemars::transform::{ReplaceBoolSchemas, RestrictFormats};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use toolgate_model::Key;
 use toolgate_wire::json::{Json, parse_request};
 use toolgate_wire::{Error, Reason};
 
@@ -24,7 +25,8 @@ type Function = dyn Fn(Incoming) -> Result<BoxFuture<'static, ToolAnswer>, Error
 
 pub struct Tool {
     pub declaration: rmcp::model::Tool,
-    pub needs_admin: bool,
+    /// Fails for a key that may not use it.
+    pub check_key: fn(&Key) -> Result<(), Error>,
     function: Box<Function>,
 }
 
@@ -54,21 +56,21 @@ impl Tool {
         let declaration = rmcp::model::Tool::new(name, description, schema::<A>(settings.clone().for_deserialize()))
             .with_raw_output_schema(schema::<R>(settings.for_serialize()));
         let function = move |incoming: Incoming| arguments(&incoming).map(|arguments| function(incoming, arguments));
-        Self { declaration, needs_admin: true, function: Box::new(function) }
+        Self { declaration, check_key: Key::require_admin, function: Box::new(function) }
     }
 
-    pub fn for_any_key(self) -> Self {
-        Self { needs_admin: false, ..self }
+    pub fn for_keys(self, check_key: fn(&Key) -> Result<(), Error>) -> Self {
+        Self { check_key, ..self }
     }
 
-    /// Clients ask their user before they call a tool that is not marked so.
+    /// Opens it to `viewer` keys. Clients ask their user before they call a tool that is not marked so.
     pub fn read_only(self) -> Self {
         let annotations = ToolAnnotations::new().read_only(true).open_world(false);
-        Self { declaration: self.declaration.with_annotations(annotations), ..self }
+        Self { declaration: self.declaration.with_annotations(annotations), check_key: Key::require_reader, ..self }
     }
 
     pub async fn call(&self, incoming: Incoming) -> ToolAnswer {
-        let allowed = if self.needs_admin { incoming.caller.key.require_admin() } else { Ok(()) };
+        let allowed = (self.check_key)(&incoming.caller.key);
         allowed.and_then(|()| (self.function)(incoming)).map_err(|error| refusal(&error))?.await
     }
 }

@@ -6,6 +6,7 @@ use axum::extract::State;
 use futures_util::FutureExt;
 use serde_json::Value;
 use toolgate_engine::ReplyWhen;
+use toolgate_model::Key;
 use toolgate_model::definitions::{FlowDefinition, ToolDefinition};
 use toolgate_store::RunFilter;
 
@@ -14,7 +15,7 @@ use super::tool::{Tool, ToolAnswer, refusal, too_deep};
 use crate::api::flows::InEnvironment;
 use crate::api::native::{FlowReply, Native};
 use crate::api::{flows, runs, tools};
-use crate::web::{Admin, AnyKey, Body, Incoming, Path, Query};
+use crate::web::{Admin, AnyKey, Body, Incoming, Path, Query, Reader};
 
 pub static TOOLS: LazyLock<Vec<Tool>> =
     LazyLock::new(|| for_runs().into_iter().chain(for_tools()).chain(for_flows()).collect());
@@ -29,42 +30,44 @@ fn for_runs() -> [Tool; 3] {
                 runs::get(State(call.app), AnyKey(call.caller.key), Path(run_id), Query(Default::default()))
             },
         )
-        .for_any_key()
-        .read_only(),
+        .read_only()
+        .for_keys(|_| Ok(())),
         Tool::new(
             "list_runs",
             "List runs, newest first. A run must pass every filter. Pass `nextCursor` as `cursor` for the next page.",
             |call, filter: RunFilter| runs::list(State(call.app), AnyKey(call.caller.key), Query(filter)),
         )
-        .for_any_key()
-        .read_only(),
+        .read_only()
+        .for_keys(|_| Ok(())),
         Tool::answering::<RunFlow, FlowReply>(
             "run_flow",
             "Run a flow to its end and return the run's record. It spends tokens, and its tools may have side effects.",
             |call, arguments| run_flow(call, arguments).boxed(),
         )
-        .for_any_key(),
+        .for_keys(Key::require_runner),
     ]
 }
 
 fn for_tools() -> [Tool; 4] {
     [
         Tool::new("list_tools", "List or search the stored tools. Secrets read as null.", |call, query| {
-            tools::list(State(call.app), Admin, Query(query))
+            tools::list(State(call.app), Reader, Query(query))
         })
         .read_only(),
         Tool::new("get_tool", "Read a stored tool. Secrets read as null.", |call, Named { name }| {
-            tools::get(State(call.app), Admin, Path(name))
+            tools::get(State(call.app), Reader, Path(name))
         })
         .read_only(),
         Tool::new(
             "save_tool",
             "Create a stored tool, or replace the whole of one. It needs `name`, and `webUrl` or `flow`. A secret \
              given as null keeps its stored value.",
-            |call, tool: ToolDefinition| tools::put(State(call.app), Admin, Path(tool.name.clone()), Body(tool)),
+            |call, tool: ToolDefinition| {
+                tools::put(State(call.app), Admin(call.caller.key), Path(tool.name.clone()), Body(tool))
+            },
         ),
         Tool::new("delete_tool", "Delete a stored tool, unless a flow uses it.", |call, Named { name }| {
-            tools::delete(State(call.app), Admin, Path(name))
+            tools::delete(State(call.app), Admin(call.caller.key), Path(name))
         }),
     ]
 }
@@ -72,13 +75,13 @@ fn for_tools() -> [Tool; 4] {
 fn for_flows() -> [Tool; 7] {
     [
         Tool::new("list_flows", "List the flows, each as its newest version with its pins.", |call, Nothing {}| {
-            flows::list(State(call.app), Admin)
+            flows::list(State(call.app), Reader)
         })
         .read_only(),
         Tool::new("get_flow", "Read a version of a flow, and its pins.", |call, WhichFlow { name, version }| {
             match version {
-                Some(version) => flows::version(State(call.app), Admin, Path((name, version))).left_future(),
-                None => flows::get(State(call.app), Admin, Path(name)).right_future(),
+                Some(version) => flows::version(State(call.app), Reader, Path((name, version))).left_future(),
+                None => flows::get(State(call.app), Reader, Path(name)).right_future(),
             }
         })
         .read_only(),
@@ -86,27 +89,42 @@ fn for_flows() -> [Tool; 7] {
             "save_flow",
             "Save a flow under `name`, which is required, as a new version if it changed. Pins stay where they are.",
             |call, flow: FlowDefinition| {
-                flows::put(State(call.app), Admin, Path(flow.name.clone().unwrap_or_default()), Body(flow))
+                flows::put(
+                    State(call.app),
+                    Admin(call.caller.key),
+                    Path(flow.name.clone().unwrap_or_default()),
+                    Body(flow),
+                )
             },
         ),
         Tool::new("delete_flow", "Delete a flow with all its versions and pins.", |call, Named { name }| {
-            flows::delete(State(call.app), Admin, Path(name))
+            flows::delete(State(call.app), Admin(call.caller.key), Path(name))
         }),
         Tool::new(
             "pin_flow",
             "Make a version of a flow the one that an environment runs.",
             |call, NewPin { name, version, environment }| {
-                flows::pin(State(call.app), Admin, Path((name, version)), Body(InEnvironment { environment }))
+                flows::pin(
+                    State(call.app),
+                    Admin(call.caller.key),
+                    Path((name, version)),
+                    Body(InEnvironment { environment }),
+                )
             },
         ),
         Tool::new("unpin_flow", "Remove a flow's pin from an environment.", |call, WhichPin { name, environment }| {
-            flows::unpin(State(call.app), Admin, Path((name, environment)))
+            flows::unpin(State(call.app), Admin(call.caller.key), Path((name, environment)))
         }),
         Tool::new(
             "roll_back_flow",
             "Go back to the version of a flow that an environment ran before its present pin.",
             |call, WhichPin { name, environment }| {
-                flows::roll_back(State(call.app), Admin, Path(name), Body(InEnvironment { environment }))
+                flows::roll_back(
+                    State(call.app),
+                    Admin(call.caller.key),
+                    Path(name),
+                    Body(InEnvironment { environment }),
+                )
             },
         ),
     ]

@@ -73,7 +73,10 @@ impl Incoming {
             Some(SignedIn(key)) => caller::describe(Caller::new(key.clone()), &head.headers),
             None => caller::identify(&app.store, &head.headers),
         };
-        match caller {
+        // The gateway's own MCP server checks the role for each of its tools.
+        let may_run =
+            |caller: &Caller| if head.uri.path() == "/api/mcp" { Ok(()) } else { caller.key.require_runner() };
+        match caller.and_then(|caller| may_run(&caller).map(|()| caller)) {
             Ok(caller) => payload::read(&app, (&*caller.key).into(), body).await.map(|(body, share)| Self {
                 app,
                 caller,

@@ -9,6 +9,8 @@ use super::auth::holder;
 use super::{ApiError, Shared, payload};
 
 pub struct Body<T>(pub T);
+/// For a route whose fields are all optional, so that it takes no body too.
+pub struct OptionalBody<T>(pub T);
 pub struct Path<T>(pub T);
 pub struct Query<T>(pub T);
 
@@ -19,6 +21,19 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
         let (bytes, _share) = payload::read(app, holder(&app.store, request.headers()), request.into_body()).await?;
         // A definition keeps slices of its body for good, and must not pin the connection's whole buffer with them.
         Ok(Self(json::parse_request(bytes.to_vec().into(), app.engine.limits.json_nesting)?))
+    }
+}
+
+impl<T: DeserializeOwned + Default> FromRequest<Shared> for OptionalBody<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &Shared) -> Result<Self, ApiError> {
+        let (bytes, _share) = payload::read(app, holder(&app.store, request.headers()), request.into_body()).await?;
+        Ok(Self(if bytes.is_empty() {
+            T::default()
+        } else {
+            json::parse_request(bytes, app.engine.limits.json_nesting)?
+        }))
     }
 }
 

@@ -14,10 +14,10 @@ mod stream;
 mod unread;
 
 pub use answer::{Downstream, Incoming, follow};
-pub use auth::{Admin, AnyKey, authenticate};
+pub use auth::{Admin, AnyKey, Reader, authenticate};
 pub use caller::identify;
 pub use error::{ApiError, ApiResult, ErrorBody};
-pub use extract::{Body, Path, Query};
+pub use extract::{Body, OptionalBody, Path, Query};
 pub use follow::wait_while_pending;
 pub use in_flight::BytesInFlight;
 pub use server::{Server, stop_signal};

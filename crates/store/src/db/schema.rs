@@ -4,11 +4,12 @@ use super::{Database, Db};
 use crate::OpenError;
 
 /// Format version N is what the first N of these make. They are written for SQLite; a released one never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: &[&str] = &[
     include_str!("migrations/001.sql"),
     include_str!("migrations/002.sql"),
     include_str!("migrations/003.sql"),
     include_str!("migrations/004.sql"),
+    include_str!("migrations/005.sql"),
 ];
 
 /// "toolgate" in ASCII.

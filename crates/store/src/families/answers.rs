@@ -2,12 +2,15 @@
 
 use jiff::Timestamp;
 use secrecy::SecretString;
+use serde_json::json;
 use toolgate_model::{Answer, Approval, AsyncResult, CallRecord, Key, Run, Status, WaitId, WaitKind};
 use toolgate_wire::{Error, Reason};
 
 use super::checkpoints::reschedule;
 use super::ownership::wait_id;
 use super::{ANSWERED, OPEN, now_ms};
+use crate::audit::{self, AuditAction, AuditEntry, AuditKind};
+use crate::cipher::Cipher;
 use crate::db::{Db, Row, damaged, from_json};
 use crate::digest::digest;
 use crate::store::Shared;
@@ -184,6 +187,11 @@ impl Posted {
                 );
                 let [family, call_id, run_id, sealed] = [&family, &id.call_id, &id.run_id, &sealed].map(Into::into);
                 db.execute(&sql, &[family, call_id, run_id, (id.kind as i64).into(), sealed, (&verdict).into()])?;
+                if let Answer::Decision(Approval { approved, by, .. }) = &self.answer {
+                    let action = if *approved { AuditAction::Approve } else { AuditAction::Deny };
+                    let entry = AuditEntry::new(Some(&self.key), action, AuditKind::Call, &id.call_id);
+                    audit::add(db, &[entry.with(json!({"runId": id.run_id, "by": by}))])?;
+                }
             }
         }
         token.into_iter().try_for_each(|token| hold_token(db, shared, &family, token))?;
@@ -221,6 +229,22 @@ fn hold_token(db: &mut Db, shared: &Shared, family: &str, token: SecretString) -
 
 pub(super) fn open_answer(shared: &Shared, id: &WaitId, sealed: &[u8]) -> Result<Answer, Error> {
     from_json(&shared.registry.cipher().open(&place(id), sealed).ok_or_else(|| damaged("an answer does not decrypt"))?)
+}
+
+/// For a change of the secret key.
+pub(crate) fn encrypt_answers_again(db: &mut Db, old: &Cipher, new: &Cipher) -> Result<(), Error> {
+    for row in db.query("SELECT run_id, call_id, kind FROM waits WHERE answer IS NOT NULL", &[])? {
+        // One at a time, since a result may hold files.
+        let (id, this_one) = (wait_id(&row, 0)?, "run_id = ?1 AND call_id = ?2 AND kind = ?3");
+        let sealed = db.row(&format!("SELECT answer FROM waits WHERE {this_one}"), &row.0)?;
+        let plain = old.open(&place(&id), sealed.bytes(0)?).ok_or_else(|| damaged("an answer does not decrypt"))?;
+        let sealed = new.seal(&place(&id), plain)?;
+        db.execute(
+            &format!("UPDATE waits SET answer = ?4 WHERE {this_one}"),
+            &[&row.0[..], &[(&sealed).into()]].concat(),
+        )?;
+    }
+    Ok(())
 }
 
 fn place(id: &WaitId) -> [&str; 3] {

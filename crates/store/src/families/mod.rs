@@ -19,7 +19,7 @@ use toolgate_model::{Attendance, Checkpoint, Due, Families, Inbox, Key, RecordWr
 use toolgate_wire::Error;
 
 pub use self::answers::Decision;
-pub(crate) use self::answers::{ANSWERED_WAITS, without_answered};
+pub(crate) use self::answers::{ANSWERED_WAITS, encrypt_answers_again, without_answered};
 pub(crate) use self::checkpoints::{delete_with_runs, fence, write};
 pub(crate) use self::follow::Watchers;
 pub use self::follow::{Progress, RunWatch};

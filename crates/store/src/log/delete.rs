@@ -6,10 +6,11 @@ use toolgate_wire::Error;
 use super::entry::Facet;
 use super::tombstones::{add_tombstones, label_of_run};
 use super::write::{remove, resize};
+use crate::audit::{self, AuditAction, AuditEntry, AuditKind};
 use crate::db::Db;
 use crate::time::{self, DAY};
 use crate::usage::forget_customer;
-use crate::{LogSettings, Store};
+use crate::{Editor, LogSettings};
 
 /// Small, because SQLite records no run while a batch is being deleted.
 const BATCH: i64 = 256;
@@ -17,16 +18,18 @@ const BATCH_BYTES: i64 = 16 << 20;
 
 const WITH_FACET: &str = "SELECT run_id FROM facets WHERE label = ?1";
 
-impl Store {
+impl Editor {
     /// Deletes the run's descendants too. Returns whether the run was there.
     pub async fn delete_run(&self, id: &str) -> Result<bool, Error> {
+        let entry = AuditEntry::new(self.by.as_deref(), AuditAction::Delete, AuditKind::Run, id);
         let id = id.to_owned();
         self.with(move |shared| {
             let database = &shared.database;
             let was_there =
                 !database.read(|db| db.query("SELECT id FROM runs WHERE id = ?1", &[(&id).into()]))?.is_empty();
             if was_there {
-                database.write(|db| add_tombstones(db, &[label_of_run(&id)]))?;
+                database
+                    .write(|db| add_tombstones(db, &[label_of_run(&id)]).and_then(|()| audit::add(db, &[entry])))?;
             }
             database.write(|db| delete_with_descendants(db, vec![id])).map(|_| was_there)
         })
@@ -36,11 +39,13 @@ impl Store {
     /// Removes the customer from the usage sums too. Returns how many runs were deleted, descendants included.
     pub async fn delete_customer_runs(&self, customer_id: &str) -> Result<u64, Error> {
         let label = Facet::Customer(customer_id).label();
+        // The entry leaves the customer's id out, since this is how a customer is forgotten.
+        let entry = AuditEntry::new(self.by.as_deref(), AuditAction::Delete, AuditKind::Run, "all of one customer");
         // A customer who keeps starting runs must not keep this going.
         let started_before = RunId::floor(time::timestamp(time::now() + 2));
         self.with(move |shared| {
             let sql = format!("{WITH_FACET} AND run_id < ?2 ORDER BY run_id LIMIT {BATCH}");
-            shared.database.write(|db| add_tombstones(db, &[label]))?;
+            shared.database.write(|db| add_tombstones(db, &[label]).and_then(|()| audit::add(db, &[entry])))?;
             let mut deleted = 0;
             loop {
                 let batch = shared.database.write(|db| {

@@ -9,9 +9,9 @@ use toolgate_model::definitions::{Definitions, Flow, Origins, RegisteredOrigin, 
 use toolgate_wire::{Error, Reason};
 
 use super::{Kind, RegistryRow, Snapshot};
-use crate::Store;
 use crate::cipher::Cipher;
 use crate::db::{damaged, from_json};
+use crate::{Editor, Store};
 
 #[derive(Serialize, Deserialize)]
 struct StoredTool {
@@ -30,21 +30,25 @@ impl Store {
         self.shared().registry.snapshot().definitions.clone()
     }
 
-    /// Runs `change` on a copy of the latest definitions, and stores all of the difference or none of it.
-    pub async fn edit<T: Send + 'static>(
-        &self,
-        change: impl FnOnce(&mut Definitions) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        self.change(|latest, cipher| {
-            let (value, edited) = edit_copy(latest, change)?;
-            Ok((value, difference(&latest.definitions, &edited, cipher)?))
-        })
-        .await
-    }
-
-    /// What [`Self::edit`] would answer. Nothing is stored.
+    /// What [`Editor::edit`] would answer. Nothing is stored.
     pub fn dry_run<T>(&self, change: impl FnOnce(&mut Definitions) -> Result<T, Error>) -> Result<T, Error> {
         edit_copy(&self.shared().registry.snapshot(), change).map(|(value, _)| value)
+    }
+}
+
+impl Editor {
+    /// Runs `change` on a copy of the latest definitions, and stores all of the difference or none of it.
+    pub fn edit<T, F>(&self, change: F) -> impl Future<Output = Result<T, Error>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&mut Definitions) -> Result<T, Error> + Send + 'static,
+    {
+        let editor = self.clone();
+        let decide = |latest: &Snapshot, cipher: &Cipher| {
+            let (value, edited) = edit_copy(latest, change)?;
+            Ok((value, difference(&latest.definitions, &edited, cipher)?))
+        };
+        async move { editor.change(decide).await }
     }
 }
 
@@ -72,8 +76,7 @@ fn check_bound_keys(latest: &Snapshot, edited: &Definitions) -> Result<(), Error
 fn difference(before: &Definitions, after: &Definitions, cipher: &Cipher) -> Result<Vec<RegistryRow>, Error> {
     let mut documents = Vec::new();
     for (name, _, tool) in changed(&before.tools, &after.tools) {
-        let stored = tool.map(|tool| seal(name, tool.clone(), cipher)).transpose()?;
-        documents.push(RegistryRow::new(Kind::Tool, name, stored.as_ref())?);
+        documents.push(tool_row(name, tool, cipher)?);
     }
     for (name, old, new) in changed(&before.flows, &after.flows) {
         documents.push(RegistryRow::new(Kind::Flow, name, new.map(|flow| &flow.pins))?);
@@ -152,6 +155,11 @@ fn parse_origins(entries: Vec<StoredOrigin>) -> Result<Origins, Error> {
         Ok(RegisteredOrigin { pattern: pattern.parse().map_err(damaged)?, expires_at, environments })
     };
     entries.into_iter().map(entry).collect()
+}
+
+pub(super) fn tool_row(name: &str, tool: Option<&ToolDefinition>, cipher: &Cipher) -> Result<RegistryRow, Error> {
+    let stored = tool.map(|tool| seal(name, tool.clone(), cipher)).transpose()?;
+    RegistryRow::new(Kind::Tool, name, stored.as_ref())
 }
 
 fn seal(name: &str, mut definition: ToolDefinition, cipher: &Cipher) -> Result<StoredTool, Error> {

@@ -3,9 +3,11 @@
 //! Every change writes its documents under the next revision. A node catches up by applying the documents that are newer
 //! than its snapshot, and takes in its own changes the same way.
 
+mod changes;
 mod definitions;
 mod followers;
 mod keys;
+mod sign_outs;
 mod snapshot;
 
 use std::sync::Arc;
@@ -18,7 +20,7 @@ use toolgate_wire::Error;
 
 use crate::cipher::Cipher;
 use crate::db::{Database, Db};
-use crate::{OpenError, Store};
+use crate::{Editor, OpenError, audit};
 
 pub(crate) struct Registry {
     cipher: Cipher,
@@ -39,16 +41,12 @@ impl Registry {
 
     /// The first start leaves a sealed sample, so a wrong key shows before any secret depends on it.
     pub fn load(database: &Database, cipher: Cipher) -> Result<Self, OpenError> {
-        let registry = Self { cipher, snapshot: ArcSwap::default(), admin: ArcSwapOption::empty() };
+        let registry = Self::new(cipher);
         database.write(|db| {
             Registry::lock(db)?;
-            let kind = Kind::KeySample.as_str();
-            match db.texts("SELECT body FROM documents WHERE kind = ?1", &[kind.into()])?.pop() {
-                Some(sample) => _ = registry.cipher.open(&[kind], sample.as_bytes()).ok_or(OpenError::WrongKey)?,
-                None => {
-                    let body = Some(registry.cipher.seal(&[kind], Vec::new())?.into_bytes());
-                    put(db, &[RegistryRow { kind: Kind::KeySample, name: String::new(), body }], 1)?;
-                }
+            match Self::fits(db, &registry.cipher)? {
+                Some(fits) => fits.ok_or(OpenError::WrongKey)?,
+                None => put(db, &[key_sample(&registry.cipher)?], 1)?,
             }
             Ok::<_, OpenError>(registry.refresh(db)?)
         })?;
@@ -57,6 +55,23 @@ impl Registry {
 
     pub fn cipher(&self) -> &Cipher {
         &self.cipher
+    }
+
+    /// Whether the database's secrets are encrypted with this key. `None` if it has no key yet.
+    pub fn fits(db: &mut Db, cipher: &Cipher) -> Result<Option<bool>, Error> {
+        let kind = Kind::KeySample.as_str();
+        let sample = db.texts("SELECT body FROM documents WHERE kind = ?1", &[kind.into()])?.pop();
+        Ok(sample.map(|sample| cipher.open(&[kind], sample.as_bytes()).is_some()))
+    }
+
+    pub fn encrypt_again(db: &mut Db, old: Cipher, new: &Cipher) -> Result<(), Error> {
+        let latest = Self::new(old).catch_up(db)?;
+        let tools = latest.definitions.tools.iter().map(|(name, tool)| definitions::tool_row(name, Some(tool), new));
+        put(db, &tools.chain([key_sample(new)]).collect::<Result<Vec<_>, _>>()?, latest.revision + 1)
+    }
+
+    fn new(cipher: Cipher) -> Self {
+        Self { cipher, snapshot: ArcSwap::default(), admin: ArcSwapOption::empty() }
     }
 
     pub fn snapshot(&self) -> Guard<Arc<Snapshot>> {
@@ -88,21 +103,23 @@ impl Registry {
     }
 }
 
-impl Store {
+impl Editor {
     /// Decides on the latest state, with no other change in between on any node, and stores the documents decided on.
-    /// Returns once every node serves them.
+    /// Returns once every node serves them. The audit list gets an entry for each.
     pub(crate) async fn change<T: Send + 'static>(
         &self,
         decide: impl FnOnce(&Snapshot, &Cipher) -> Result<(T, Vec<RegistryRow>), Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let changed = self.with(|shared| {
+        let by = self.by.clone();
+        let changed = self.with(move |shared| {
             let registry = &shared.registry;
             let (value, next) = shared.database.write(|db| {
                 Registry::lock(db)?;
                 let latest = registry.refresh(db)?;
                 let (value, documents) = decide(&latest, &registry.cipher)?;
                 put(db, &documents, latest.revision + 1)?;
-                registry.catch_up(db).map(|next| (value, next))
+                let next = registry.catch_up(db)?;
+                audit::add(db, &changes::describe(by.as_deref(), &documents, &latest, &next)).map(|()| (value, next))
             })?;
             registry.publish(&next);
             Ok((value, next.revision))
@@ -111,6 +128,11 @@ impl Store {
         self.wait_for_followers(revision).await;
         Ok(value)
     }
+}
+
+fn key_sample(cipher: &Cipher) -> Result<RegistryRow, Error> {
+    let body = Some(cipher.seal(&[Kind::KeySample.as_str()], Vec::new())?.into_bytes());
+    Ok(RegistryRow { kind: Kind::KeySample, name: String::new(), body })
 }
 
 fn put(db: &mut Db, documents: &[RegistryRow], revision: i64) -> Result<(), Error> {

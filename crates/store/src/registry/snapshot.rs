@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
-use toolgate_model::Key;
 use toolgate_model::definitions::Definitions;
 use toolgate_wire::Error;
 
 use super::definitions;
-use super::keys::{Hash, Hashed};
+use super::keys::{Access, Hash, Hashed};
+use super::sign_outs::SignOuts;
 use crate::budgets::CustomerBudget;
 use crate::cipher::Cipher;
 use crate::db::{damaged, from_json};
@@ -23,11 +23,12 @@ pub(crate) enum Kind {
     Key,
     KeySample,
     Origins,
+    SignOuts,
     Tool,
 }
 
 impl Kind {
-    const NAMES: [(Self, &str); 8] = [
+    const NAMES: [(Self, &str); 9] = [
         (Self::Budget, "budget"),
         (Self::Environments, "environments"),
         (Self::Flow, "flow"),
@@ -35,6 +36,7 @@ impl Kind {
         (Self::Key, "key"),
         (Self::KeySample, "key-sample"),
         (Self::Origins, "origins"),
+        (Self::SignOuts, "sign-outs"),
         (Self::Tool, "tool"),
     ];
 
@@ -71,7 +73,9 @@ pub(crate) struct Snapshot {
     pub revision: i64,
     pub definitions: Arc<Definitions>,
     pub keys: Arc<BTreeMap<String, Hashed>>,
-    pub keys_by_hash: Arc<HashMap<Hash, Arc<Key>>>,
+    pub keys_by_hash: Arc<HashMap<Hash, Access>>,
+    /// By the key's id.
+    pub sign_outs: Arc<HashMap<String, SignOuts>>,
     /// By the customer's label.
     pub budgets: Arc<HashMap<i64, Arc<CustomerBudget>>>,
 }
@@ -83,13 +87,16 @@ impl Snapshot {
             Kind::Key => {
                 let (by_id, by_hash) = (Arc::make_mut(&mut self.keys), Arc::make_mut(&mut self.keys_by_hash));
                 if let Some(old) = by_id.remove(&name) {
-                    by_hash.remove(&old.hash);
+                    old.secrets().for_each(|(hash, _)| _ = by_hash.remove(&hash));
                 }
                 if let Some(body) = body {
                     let new = Hashed::decode(name.clone(), body)?;
-                    by_hash.insert(new.hash, new.key.clone());
+                    by_hash.extend(new.secrets());
                     by_id.insert(name, new);
                 }
+            }
+            Kind::SignOuts => {
+                Arc::make_mut(&mut self.sign_outs).insert(name, body.map(from_json).transpose()?.unwrap_or_default());
             }
             Kind::Budget => {
                 let (budgets, label) = (Arc::make_mut(&mut self.budgets), name.parse().map_err(damaged)?);

@@ -16,7 +16,7 @@ on_both!(
 );
 
 async fn key(store: &Store, budget: Option<f64>) -> Arc<Key> {
-    store.create_key(parse(json!({"name": "app", "budgetUsd": budget}))).await.unwrap().0
+    store.editor(None).create_key(parse(json!({"name": "app", "budgetUsd": budget}))).await.unwrap().0
 }
 
 fn starting(key: &Key, customer: Option<&str>) -> Run {
@@ -63,7 +63,7 @@ async fn a_run_is_held_to_the_budget_turn_by_turn(site: Site) {
     assert_eq!((spent.code, spent.retry_after), (402, None));
 
     store.save(&having_spent(&run, 1.0, Status::Failed)).await.unwrap();
-    store.delete_run(&run.id).await.unwrap();
+    store.editor(None).delete_run(&run.id).await.unwrap();
     assert_eq!(spent_and_reserved(&store, &key).await, (1.0, 0.0));
 }
 
@@ -80,17 +80,17 @@ async fn customers_have_budgets_by_period(site: Site) {
 
     let budget = |usd: f64, period: Value| parse(json!({"budgetUsd": usd, "budgetPeriod": period}));
     for (period, spent) in [(json!("day"), 1.0), (json!("month"), 1.0), (Value::Null, 11.0)] {
-        store.put_customer_budget("ac\0me", budget(5.0, period.clone())).await.unwrap();
+        store.editor(None).put_customer_budget("ac\0me", budget(5.0, period.clone())).await.unwrap();
         let status = store.customer_budget("ac\0me").await.unwrap().unwrap();
         assert_eq!((status.spent_usd, status.resets_at.is_none()), (spent, period.is_null()));
         assert_eq!(may_run(&store, "ac\0me").await, spent < 5.0);
     }
     assert!(may_run(&store, "other").await);
-    assert!(store.put_customer_budget("other", budget(-1.0, Value::Null)).await.is_err());
+    assert!(store.editor(None).put_customer_budget("other", budget(-1.0, Value::Null)).await.is_err());
 
     let store = site.reopen(store).await;
     assert_eq!(store.customer_budgets(), [("ac\0me".to_owned(), budget(5.0, Value::Null))]);
-    assert_eq!(store.delete_customer_budget("ac\0me").await, Ok(true));
+    assert_eq!(store.editor(None).delete_customer_budget("ac\0me").await, Ok(true));
     assert!(may_run(&store, "ac\0me").await && store.customer_budgets().is_empty());
 }
 

@@ -21,7 +21,7 @@ pub fn assert_same(a: &Definitions, b: &Definitions) {
 
 /// The store's snapshot is read back from what it wrote, so it is compared with the edit's own result.
 async fn edit_and_compare(store: &Store, change: fn(&mut Definitions)) -> Definitions {
-    let edited = store.edit(move |definitions| {
+    let edited = store.editor(None).edit(move |definitions| {
         change(definitions);
         Ok(definitions.clone())
     });
@@ -65,15 +65,15 @@ async fn everything_survives_a_restart(site: Site) {
 
 async fn a_refused_edit_changes_nothing(site: Site) {
     let store = site.open().await;
-    let dangling = store.edit(|definitions| {
+    let dangling = store.editor(None).edit(|definitions| {
         definitions.add_environment("preview")?;
         let overrides = json!({"absent": {"webUrl": "/other"}});
         definitions.put_tool(parse(json!({"name": "search", "webUrl": "/search", "environmentOverrides": overrides})))
     });
     assert_eq!(dangling.await.unwrap_err().reason, Reason::EnvironmentUnknown);
 
-    store.create_key(parse(json!({"name": "ci", "environment": "staging"}))).await.unwrap();
-    let in_use = store.edit(|definitions| definitions.delete_environment("staging"));
+    store.editor(None).create_key(parse(json!({"name": "ci", "environment": "staging"}))).await.unwrap();
+    let in_use = store.editor(None).edit(|definitions| definitions.delete_environment("staging"));
     assert_eq!(in_use.await.unwrap_err().reason, Reason::Conflict);
     assert_same(&site.reopen(store).await.definitions(), &Definitions::default());
 }
@@ -81,7 +81,7 @@ async fn a_refused_edit_changes_nothing(site: Site) {
 async fn concurrent_edits_all_land(site: Site) {
     let store = site.open().await;
     let edit = |_| {
-        store.edit(|definitions| {
+        store.editor(None).edit(|definitions| {
             add_version(definitions, "busy", "text");
             Ok(definitions.flows["busy"].newest())
         })

@@ -26,7 +26,7 @@ async fn a_run_deleted_while_under_way_stays_deleted(site: Site) {
     save_all(&store, [&parent, &child]).await;
     // With PostgreSQL, another node deletes it.
     let deleter = if site.url.is_some() { site.open().await } else { store.clone() };
-    assert_eq!(deleter.delete_run(&parent.id).await, Ok(true));
+    assert_eq!(deleter.editor(None).delete_run(&parent.id).await, Ok(true));
 
     let grandchild = run(json!({"status": "Pending", "parentRunId": child.id}));
     let (last, bystander) = (run(json!({"parentRunId": grandchild.id})), run(json!({})));
@@ -44,7 +44,7 @@ async fn a_deleted_customer_leaves_no_id_and_may_come_back(site: Site) {
     let of_acme = || run(json!({"customerId": "acme"}));
     let (ended, saved, not_yet_saved) = (of_acme(), of_acme(), of_acme());
     save_all(&store, [&ended, &in_state(&saved, Status::Pending), &run(json!({"customerId": "other"}))]).await;
-    assert_eq!(store.delete_customer_runs("acme").await, Ok(2));
+    assert_eq!(store.editor(None).delete_customer_runs("acme").await, Ok(2));
     save_all(&store, [&saved, &not_yet_saved]).await;
 
     assert!(listed(&store, json!({"customerId": "acme"})).await.is_empty());
@@ -59,10 +59,10 @@ async fn a_deleted_customer_leaves_no_id_and_may_come_back(site: Site) {
 
 async fn a_deleted_customer_keeps_their_spend_against_their_budget(site: Site) {
     let store = site.open().await;
-    store.put_customer_budget("acme", parse(json!({"budgetUsd": 1.0}))).await.unwrap();
+    store.editor(None).put_customer_budget("acme", parse(json!({"budgetUsd": 1.0}))).await.unwrap();
     let [ended, under_way] = [(); 2].map(|()| run(json!({"customerId": "acme"})));
     store.save(&ended).await.unwrap();
-    store.delete_customer_runs("acme").await.unwrap();
+    store.editor(None).delete_customer_runs("acme").await.unwrap();
     store.save(&under_way).await.unwrap();
     assert_eq!(store.customer_budget("acme").await.unwrap().unwrap().spent_usd, 0.02);
     assert_eq!(runs_by_customer(&store).await, json!([[null, 2]]));

@@ -10,18 +10,18 @@ on_both!(a_key_works_until_it_is_revoked, there_is_always_an_admin, one_claim_wi
 
 async fn a_key_works_until_it_is_revoked(site: Site) {
     let store = site.open().await;
-    let unknown = store.create_key(parse(json!({"name": "ci", "environment": "moon"}))).await;
+    let unknown = store.editor(None).create_key(parse(json!({"name": "ci", "environment": "moon"}))).await;
     assert_eq!(unknown.unwrap_err().reason, Reason::EnvironmentUnknown);
-    let (key, secret) = store.create_key(parse(json!({"name": "ci", "models": ["lab/*"]}))).await.unwrap();
+    let (key, secret) = store.editor(None).create_key(parse(json!({"name": "ci", "models": ["lab/*"]}))).await.unwrap();
 
     let store = site.reopen(store).await;
-    assert_eq!(store.authenticate(secret.expose_secret()), Some(key.clone()));
+    assert_eq!(store.authenticate(secret.expose_secret()), Ok(key.clone()));
     assert_eq!(store.keys(), std::slice::from_ref(&key));
-    assert!(store.authenticate(&key.id).is_none() && !site.holds(secret.expose_secret()));
+    assert!(store.authenticate(&key.id).is_err() && !site.holds(secret.expose_secret()));
 
-    store.revoke_key(&key.id).await.unwrap();
-    assert!(store.authenticate(secret.expose_secret()).is_none());
-    assert_eq!(store.revoke_key(&key.id).await.unwrap_err().reason, Reason::NotFound);
+    store.editor(None).revoke_key(&key.id).await.unwrap();
+    assert!(store.authenticate(secret.expose_secret()).is_err());
+    assert_eq!(store.editor(None).revoke_key(&key.id).await.unwrap_err().reason, Reason::NotFound);
     assert!(site.reopen(store).await.key(&key.id).is_none());
 }
 
@@ -29,12 +29,12 @@ async fn there_is_always_an_admin(site: Site) {
     let store = site.open().await;
     assert!(store.ensure_admin(Some(&"from-the-environment\n".into())).await.unwrap().is_none());
     assert_eq!(store.authenticate("from-the-environment").unwrap().id, "key_admin");
-    assert_eq!(store.revoke_key("key_admin").await.unwrap_err().reason, Reason::Conflict);
+    assert_eq!(store.editor(None).revoke_key("key_admin").await.unwrap_err().reason, Reason::Conflict);
 
     let store = site.reopen(store).await;
-    assert!(store.authenticate("from-the-environment").is_none());
+    assert!(store.authenticate("from-the-environment").is_err());
     let made = store.ensure_admin(Some(&" ".into())).await.unwrap().unwrap();
-    assert!(store.authenticate(made.expose_secret()).unwrap().is_admin() && store.authenticate("").is_none());
+    assert!(store.authenticate(made.expose_secret()).unwrap().is_admin() && store.authenticate("").is_err());
     assert!(store.ensure_admin(None).await.unwrap().is_none());
 }
 

@@ -77,9 +77,12 @@ async fn deletion_takes_descendants_and_leaves_spend(site: Site) {
     save_all(&store, theirs.iter().chain([&parent, &child, &grandchild])).await;
     assert_eq!(listed(&store, json!({"parentRunId": parent.id})).await, [child.id]);
 
-    assert_eq!(store.delete_customer_runs("acme").await, Ok(300));
+    assert_eq!(store.editor(None).delete_customer_runs("acme").await, Ok(300));
     assert_eq!(listed(&store, json!({})).await.len(), 3);
-    assert_eq!((store.delete_run(&parent.id).await, store.delete_run(&parent.id).await), (Ok(true), Ok(false)));
+    assert_eq!(
+        (store.editor(None).delete_run(&parent.id).await, store.editor(None).delete_run(&parent.id).await),
+        (Ok(true), Ok(false))
+    );
     assert_eq!(
         site.sql("SELECT (SELECT count(*) FROM runs) + (SELECT count(*) FROM facets) + bytes FROM log_size"),
         Some(0)

@@ -21,7 +21,7 @@ async fn nodes_start_at_once_and_follow_each_other() {
     let tool = |index| json!({"name": format!("tool_{index}"), "webUrl": "/t", "headers": {"X-Key": "secret"}});
     join_all(nodes.iter().enumerate().map(|(index, node)| put_tool(node, tool(index)))).await;
     let key = nodes[0].authenticate(admins[0].expose_secret()).unwrap();
-    nodes[1].revoke_key(&key.id).await.unwrap();
+    nodes[1].editor(None).revoke_key(&key.id).await.unwrap();
     for node in &nodes {
         assert!(node.key(&key.id).is_none());
         assert_eq!(node.definitions().tools.len(), 4);
@@ -39,9 +39,9 @@ async fn a_change_is_on_every_node_by_the_time_it_is_answered() {
     let nodes = [site.open().await, site.open().await];
     for round in 0..20 {
         let (maker, other) = (&nodes[round % 2], &nodes[1 - round % 2]);
-        let (_, secret) = maker.create_key(parse(json!({"name": "app"}))).await.unwrap();
-        assert!(other.authenticate(secret.expose_secret()).is_some());
-        let edited = maker.edit(move |definitions| {
+        let (_, secret) = maker.editor(None).create_key(parse(json!({"name": "app"}))).await.unwrap();
+        assert!(other.authenticate(secret.expose_secret()).is_ok());
+        let edited = maker.editor(None).edit(move |definitions| {
             add_version(definitions, "faq", &format!("Version {round}."));
             Ok(())
         });

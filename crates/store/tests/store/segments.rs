@@ -81,7 +81,7 @@ async fn an_interrupted_run_keeps_its_rounds_until_it_is_deleted(site: Site) {
     assert_eq!(&Run { status: Status::Pending, error: None, ..found }, last);
     assert_eq!(usage(&store, json!({})).await.total.tool_calls, 9);
 
-    assert!(store.delete_run(&last.id).await.unwrap());
+    assert!(store.editor(None).delete_run(&last.id).await.unwrap());
     assert_eq!((site.sql(SEGMENTS), site.sql(MISCOUNTED)), (Some(0), Some(0)));
 }
 

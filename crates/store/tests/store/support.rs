@@ -137,7 +137,7 @@ pub async fn usage(store: &Store, query: Value) -> UsageReport {
 }
 
 pub async fn put_tool(store: &Store, tool: Value) {
-    store.edit(|definitions| definitions.put_tool(parse(tool))).await.unwrap();
+    store.editor(None).edit(|definitions| definitions.put_tool(parse(tool))).await.unwrap();
 }
 
 pub fn add_version(definitions: &mut Definitions, flow: &str, text: &str) {

@@ -21,7 +21,7 @@ async fn fill(store: &Store) -> SecretString {
 
 async fn assert_copied(original: &Store, copy: &Store, admin: &SecretString) {
     assert_same(&copy.definitions(), &original.definitions());
-    assert!(copy.authenticate(admin.expose_secret()).is_some());
+    assert!(copy.authenticate(admin.expose_secret()).is_ok());
     assert_ne!(copy.claim(&Claimant::new("key_a", "order", [0; 32], "run_2"), None).await.unwrap(), Claim::Won);
     for filter in [json!({}), json!({"tag": "a", "model": "small"})] {
         assert_eq!(listed(copy, filter.clone()).await, listed(original, filter).await);

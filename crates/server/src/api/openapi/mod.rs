@@ -101,9 +101,9 @@ impl Description {
         operation["responses"]["401"] = json!({"$ref": "#/components/responses/Unauthorized"});
     }
 
-    fn needs_admin(&mut self) {
+    fn needs_role(&mut self, which: &str) {
         self.needs_key();
-        self.operation()["description"] = "Needs an `admin` key.".into();
+        self.operation()["description"] = which.into();
         self.operation()["responses"]["403"] = json!({"$ref": "#/components/responses/Forbidden"});
     }
 

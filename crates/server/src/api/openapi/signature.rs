@@ -6,7 +6,7 @@ use http::{HeaderMap, Uri};
 use schemars::JsonSchema;
 
 use super::Description;
-use crate::web::{Admin, AnyKey, ApiError, Body, Path, Query};
+use crate::web::{Admin, AnyKey, ApiError, Body, OptionalBody, Path, Query, Reader};
 
 /// A handler whose arguments, which axum knows as `T`, and result are all [`Described`].
 pub trait Signature<T> {
@@ -50,7 +50,20 @@ impl Described for AnyKey {
 
 impl Described for Admin {
     fn describe(description: &mut Description) {
-        description.needs_admin();
+        description.needs_role("Needs an `admin` key.");
+    }
+}
+
+impl Described for Reader {
+    fn describe(description: &mut Description) {
+        description.needs_role("Needs an `admin` or a `viewer` key.");
+    }
+}
+
+impl<T: JsonSchema> Described for OptionalBody<T> {
+    fn describe(description: &mut Description) {
+        description.body::<T>();
+        description.operation()["requestBody"]["required"] = false.into();
     }
 }
 

@@ -60,7 +60,7 @@ async fn signing_in_leads_back_to_the_page_that_was_asked_for() {
 }
 
 #[tokio::test]
-async fn only_an_admin_key_gets_in() {
+async fn a_run_key_does_not_get_in() {
     let gateway = gateway().start().await;
     let [_, runner] = new_key(&gateway, json!({"name": "app", "role": "run"})).await;
     for (key, status) in [(runner.as_str(), 403), ("tg_no_such_key", 401)] {

@@ -7,6 +7,7 @@ mod ledger;
 mod limits;
 mod memory;
 mod outages;
+mod people;
 mod proxy;
 pub mod site;
 mod spending;
