@@ -17,6 +17,7 @@ use toolgate_wire::{Error, Reason};
 use url::Url;
 
 use crate::documents::{RunFiles, named};
+use crate::fair_queue::FairQueue;
 use crate::family::Driven;
 use crate::services::WaitQueues;
 use crate::{Context, Files, Finished, Listener, Observer, Services, driver, scheduler};
@@ -56,6 +57,7 @@ impl Engine {
             rates: store.clone(),
             budgets: store,
             budget_queues: WaitQueues::default(),
+            schema_queue: FairQueue::new(1, usize::MAX),
             observer,
         })))
     }
@@ -101,7 +103,7 @@ impl Engine {
         if said > limits.tool_response_bytes {
             return too_large("The result", "tool_response_bytes", limits.tool_response_bytes);
         }
-        let files = RunFiles::new(&self.files, limits, &self.guarded, &origins);
+        let files = RunFiles::new(&self.files, limits, &self.guarded, &origins, "");
         for document in &result.documents {
             match files.content(document).await.map_err(|error| named(document.label(), error))? {
                 None => return Err(Error::invalid("documents", "a result's file needs a `base64` or `text` source")),

@@ -1,7 +1,7 @@
 //! The tool loop. It knows nothing of routes or SQL.
 //!
 //! Each module uses only those after it: `engine`, `scheduler`, `driver`, `job`, `steps`, `state`, `services`,
-//! `family`, `documents`, `event_log`, `events`, `context`.
+//! `family`, `documents`, `fair_queue`, `event_log`, `events`, `context`.
 
 mod context;
 mod documents;
@@ -9,6 +9,7 @@ mod driver;
 mod engine;
 mod event_log;
 mod events;
+mod fair_queue;
 mod family;
 mod job;
 mod scheduler;

@@ -10,8 +10,10 @@ use toolgate_providers::Providers;
 use toolgate_tools::Tools;
 use toolgate_wire::catalog::Catalog;
 
+use crate::documents::RunFiles;
+use crate::fair_queue::FairQueue;
 use crate::family::Driven;
-use crate::{Files, Observer};
+use crate::{Context, Files, Observer};
 
 const MAX_WAIT_QUEUES: usize = 1024;
 
@@ -29,7 +31,15 @@ pub struct Services {
     pub(crate) rates: Arc<dyn RateLimits>,
     pub(crate) budgets: Arc<dyn Budgets>,
     pub(crate) budget_queues: WaitQueues,
+    /// For compiling large schemas.
+    pub(crate) schema_queue: FairQueue,
     pub(crate) observer: Arc<dyn Observer>,
+}
+
+impl Services {
+    pub(crate) fn files_of<'a>(&'a self, context: &'a Context) -> RunFiles<'a> {
+        RunFiles::new(&self.files, &self.limits, &self.guarded, &context.definitions.origins, &context.caller.key.id)
+    }
 }
 
 /// A queue of waiting runs for each busy budget. Only the first in a queue asks the database.

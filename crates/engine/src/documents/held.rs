@@ -25,6 +25,8 @@ pub(crate) struct RunFiles<'a> {
     pub limits: &'a Limits,
     pub(super) guarded: &'a Guarded,
     pub(super) origins: &'a Origins,
+    /// The workers are shared out by key.
+    key_id: &'a str,
     pub(super) used: Mutex<Used>,
     held: Mutex<Held>,
 }
@@ -55,8 +57,14 @@ impl Identity {
 }
 
 impl<'a> RunFiles<'a> {
-    pub fn new(shared: &'a Files, limits: &'a Limits, guarded: &'a Guarded, origins: &'a Origins) -> Self {
-        Self { shared, limits, guarded, origins, used: Mutex::default(), held: Mutex::default() }
+    pub fn new(
+        shared: &'a Files,
+        limits: &'a Limits,
+        guarded: &'a Guarded,
+        origins: &'a Origins,
+        key_id: &'a str,
+    ) -> Self {
+        Self { shared, limits, guarded, origins, key_id, used: Mutex::default(), held: Mutex::default() }
     }
 
     /// Fetches each URL that has not been fetched yet.
@@ -123,7 +131,7 @@ impl<'a> RunFiles<'a> {
     pub(super) async fn work(&self, content: &Arc<Content>, task: Task) -> Result<Verdict, Error> {
         let job = Job { file: content.file.clone(), task };
         let key = Key::Job(content.sha256, job.clone());
-        self.once(key, Box::pin(self.shared.workers.run(job, content.clone()))).await
+        self.once(key, Box::pin(self.shared.workers.run(self.key_id, job, content.clone()))).await
     }
 
     /// The run's own verdict, else the shared cache's, else that of `make`.

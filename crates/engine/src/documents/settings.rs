@@ -12,9 +12,9 @@ pub struct FileSettings {
     pub vision_model: Option<String>,
     /// The most pages of one file that it is asked to read.
     pub vision_pages: usize,
-    /// Child processes at once.
+    /// Child processes at once for one key. There is one more for the other keys.
     pub workers: NonZero<u16>,
-    /// Files that may wait for a child process.
+    /// Files of one key that may wait for a child process.
     pub queue: u16,
     pub cache_bytes: u64,
     /// This and the next two are for each child process.

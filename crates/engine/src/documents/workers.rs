@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use toolgate_files::{Job, Processor, Task, worker};
 use toolgate_tools::encoding::offload;
@@ -16,6 +15,7 @@ use toolgate_wire::{Error, Reason};
 
 use super::cache::Verdict;
 use super::{Content, FileSettings, Made, unreadable};
+use crate::fair_queue::FairQueue;
 
 /// On a busy machine a child waits for a core, so the clock allows more than its processor time.
 const CLOCK_TO_CPU: u32 = 3;
@@ -26,9 +26,7 @@ pub(super) struct Workers {
     program: PathBuf,
     limits: worker::Limits,
     timeout: Duration,
-    running: Semaphore,
-    /// Those running and those waiting.
-    admitted: Semaphore,
+    queue: FairQueue,
 }
 
 impl Workers {
@@ -41,23 +39,24 @@ impl Workers {
             program: if link.exists() { link } else { std::env::current_exe().map_err(broken)? },
             limits: worker::Limits { memory_bytes, cpu_seconds: cpu_seconds.into(), output_bytes },
             timeout: Duration::from_secs(cpu_seconds.into()) * CLOCK_TO_CPU,
-            running: Semaphore::new(workers),
-            admitted: Semaphore::new(workers + usize::from(settings.queue)),
+            queue: FairQueue::new(workers, settings.queue.into()),
         })
     }
 
     /// An error here says nothing lasting about the file. Dropping the future kills the child.
-    pub async fn run(&self, job: Job, content: Arc<Content>) -> Result<Verdict, Error> {
+    pub async fn run(&self, key_id: &str, job: Job, content: Arc<Content>) -> Result<Verdict, Error> {
         let size = content.size;
         // Decoding text is linear and parses nothing, so it needs no process.
         if job.task == Task::Extract(Processor::Text) {
             return offload(size, move || toolgate_files::run(&job, &content.bytes()).map(Made::from)).await;
         }
-        let _admitted = self.admitted.try_acquire().map_err(|_| {
-            Error::new(Reason::Overloaded, "too many files are waiting to be read (`[files] queue`); try again shortly")
-                .retry_after(Duration::from_secs(1))
+        let _slot = self.queue.enter(key_id).await.ok_or_else(|| {
+            Error::new(
+                Reason::Overloaded,
+                "too many of this key's files are waiting (`[files] queue`); try again shortly",
+            )
+            .retry_after(Duration::from_secs(1))
         })?;
-        let _running = self.running.acquire().await.map_err(broken)?;
         let bytes = offload(size, move || content.bytes()).await?;
         let ended = timeout(self.timeout, self.exchange(&job, bytes)).await;
         let (status, output) = ended.map_err(|_| unreadable(toolgate_files::Error::OutOfTime))?.map_err(broken)?;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use toolgate_model::definitions::ToolDefinition;
-use toolgate_model::{CallRecord, FlowRun, Run, RunId, RunOptions, RunRequest, Status, Task, Variables};
+use toolgate_model::{CallRecord, FlowRun, Run, RunId, RunOptions, RunRequest, Status, Task, Variables, plain};
 use toolgate_tools::{Arguments, CallOutcome};
-use toolgate_wire::{Error, Failure, FailureReason, Reason};
+use toolgate_wire::{Error, Failure, FailureReason, Reason, WarningReason};
 
 use super::halt::end_with;
 use super::resume::{Entry, enter};
@@ -61,16 +61,28 @@ impl Driver<'_> {
             return Err(Failure::new(429, FailureReason::TooManyCalls, message));
         }
 
-        // Only a declared argument fills the child's templates. In its tools' URLs the caller's values come first.
+        // Only a declared argument fills the child's templates. It may differ from the run's own value of that name,
+        // unless the child's tools send that value: they would act on something other than what the child was asked.
+        let (flow, environment) = (tool.flow.clone().unwrap_or_default(), self.job.options.environment.as_deref());
         let mut variables = self.job.options.variables.clone();
         let mut template_values = variables.clone();
-        for (name, value) in arguments.values.iter().filter(|(name, _)| arguments.declares(name)) {
-            variables.entry(name.clone()).or_insert_with(|| value.clone());
+        for (name, value) in arguments.values.iter().filter(|(_, value)| plain(value).is_some()) {
+            if !arguments.declares(name) {
+                let message =
+                    format!("The model's argument `{name}` was left out: `{}` does not declare it.", tool.name);
+                self.record.warnings.add(WarningReason::ArgumentIgnored, message);
+                continue;
+            }
+            let own = variables.entry(name.clone()).or_insert_with(|| value.clone());
+            if let Err(conflict) = arguments.check_agrees(name, Some(own))
+                && self.context.definitions.tools_send(&flow, environment, name)
+            {
+                return Err(conflict);
+            }
             template_values.insert(name.clone(), value.clone());
         }
-        let (name, timeout) = (tool.flow.clone().unwrap_or_default(), tool.timeout_ms.map(u64::from));
-        let beginning =
-            Beginning::Flow { name, variables, template_values, timeout: timeout.map(Duration::from_millis) };
+        let timeout = tool.timeout_ms.map(|limit| Duration::from_millis(limit.into()));
+        let beginning = Beginning::Flow { name: flow, variables, template_values, timeout };
 
         // A child that stored no step placed no call, so it starts again under its id.
         let (has_begun, new) = (record.child_run_id.is_some(), RunId::now());

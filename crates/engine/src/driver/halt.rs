@@ -4,6 +4,7 @@ use tokio::time::Instant;
 use toolgate_model::{Checkpoint, RecordWrite, Run, Status, Transition, Wait, WaitKind};
 use toolgate_wire::{Error, Message, Reason, WarningReason};
 
+use super::admission::forget_refused_input;
 use super::journal::as_logged;
 use super::{Driver, Halt};
 use crate::documents::RunFiles;
@@ -168,6 +169,9 @@ pub(super) async fn finish(
     checkpoint: Option<Box<Checkpoint>>,
 ) -> bool {
     let is_stored = checkpoint.is_some();
+    if !is_stored {
+        forget_refused_input(record);
+    }
     let saved = match checkpoint {
         Some(checkpoint) => services.families.checkpoint(RecordWrite::Whole(&as_logged(files, record)), checkpoint),
         None => services.journal.save(&as_logged(files, record)),

@@ -3,6 +3,7 @@
 //! A run enters by `start` or `resume`, and leaves by `halt`. `calls`, `waits` and `agent` carry out its steps, and
 //! `journal` writes them down.
 
+mod admission;
 mod agent;
 mod budget;
 mod calls;

@@ -14,7 +14,6 @@ use toolgate_tools::CallOutcome;
 use toolgate_wire::{Error, Message, Reason};
 
 use super::{Clock, Driver, key_is_gone};
-use crate::documents::RunFiles;
 use crate::event_log::EventLog;
 use crate::family::{Family, Flags};
 use crate::job::Job;
@@ -124,7 +123,7 @@ pub(super) async fn enter(
     let (job, unusable) = Job::restore(services, &context, setup, &state);
     record.model = job.models.get(position.model).map(|model| (&**model).into()).or(record.model);
     record.background = events.is_some();
-    let files = RunFiles::new(&services.files, &services.limits, &services.guarded, &context.definitions.origins);
+    let files = services.files_of(&context);
     for document in record.messages.iter().flat_map(Message::documents) {
         // The log's digests are looked up among the files that have been loaded.
         _ = files.content(document).await;

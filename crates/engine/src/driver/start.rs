@@ -8,8 +8,7 @@ use toolgate_wire::json::Json;
 use toolgate_wire::{Error, Prompt, Usage};
 
 use super::halt::{end_with, finish};
-use super::{Clock, Driver, rejoin};
-use crate::documents::RunFiles;
+use super::{Clock, Driver, admission, rejoin};
 use crate::job::{Job, Lineage, Work};
 use crate::{Context, Finished, Listener, ReplyWhen, Services};
 
@@ -36,9 +35,10 @@ pub(crate) async fn start(
     }
     let allowed = Duration::from_millis(services.limits.run_timeout_ms);
     let clock = Clock::start(&context.cancel, 0, allowed, lineage.as_ref().map(|lineage| lineage.deadline));
-    let files = RunFiles::new(&services.files, &services.limits, &services.guarded, &context.definitions.origins);
+    let files = services.files_of(&context);
     let family = lineage.as_ref().map(|lineage| lineage.family.clone());
 
+    let works_before_paying = admission::works_before_paying(&request, &context);
     let mut prepared = prepare(services, &context, request, lineage, &mut record).await;
     if let (Ok((job, Work::Converse(_))), Some(_)) = (prepared.as_deref(), context.retry)
         && context.reply != ReplyWhen::Stored
@@ -49,6 +49,12 @@ pub(crate) async fn start(
             Ok(None) => {}
             Err(error) => prepared = Err(error),
         }
+    }
+    if works_before_paying
+        && prepared.as_deref().is_ok_and(|(job, _)| job.is_budgeted)
+        && let Err(spent) = services.budgets.reserve(&context.caller.key, &record, 0.0).await
+    {
+        prepared = Err(spent);
     }
     files.digest_input(&mut record.input).await;
     let (job, work) = match prepared.as_deref_mut() {
@@ -88,6 +94,10 @@ async fn prepare(
 ) -> Result<Box<(Job, Work)>, Error> {
     if context.caller.key.grant.requests_per_minute.is_some() && lineage.is_none() {
         services.rates.count_start(&context.caller.key).await?;
+    }
+    if let Some(schema) = admission::heavy_schema(&request) {
+        Job::note_options(&request.options, record)?;
+        Box::pin(admission::compile(services, context, schema)).await?;
     }
     Job::prepare(services, context, *request, lineage, record).map(Box::new)
 }

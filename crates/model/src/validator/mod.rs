@@ -13,7 +13,7 @@ use serde_json::Value;
 use toolgate_wire::json::Json;
 
 use self::effort::{Effort, referenced};
-use self::pattern::{HeldBytes, MATCH_CACHE_BYTES, MAX_BACKTRACKS, Pattern};
+use self::pattern::{HeldBytes, MATCH_CACHE_BYTES, MAX_BACKTRACKS, Pattern, within_limits};
 use self::problems::describe;
 
 /// Counted in the text of the schemas; their compiled forms are about [`COMPILED_PER_TEXT_BYTE`] times that.
@@ -39,6 +39,7 @@ pub struct Validator {
     schema: Value,
     effort: Effort,
     patterns: HeldBytes,
+    has_patterns: bool,
 }
 
 impl Validator {
@@ -54,6 +55,7 @@ impl Validator {
             let effort = Effort::of(standard.as_ref().unwrap_or(&written))?;
             // OpenAPI's `nullable`, and an older draft that is not named, must mean here what the model was told.
             let is_loose = schema.as_str().contains("\"nullable\"") || jsonschema::meta::validate(&written).is_err();
+            let has_patterns = schema.as_str().contains("\"pattern");
             let schema = standard.filter(|_| is_loose).unwrap_or(written);
             let patterns = pattern::admit(&schema)?;
             let engine = jsonschema::PatternOptions::fancy_regex();
@@ -64,13 +66,18 @@ impl Validator {
                 .with_pattern_options(engine.backtrack_limit(MAX_BACKTRACKS).dfa_size_limit(MATCH_CACHE_BYTES))
                 .build(&schema)
                 .map_err(|cause| format!("it is not a usable JSON Schema: {}", describe(&cause)))?;
-            Ok(Arc::new(Self { compiled, schema, effort, patterns }))
+            Ok(Arc::new(Self { compiled, schema, effort, patterns, has_patterns }))
         })
     }
 
     /// The compiled schema, if getting it takes no work.
     pub fn cached(schema: &Json) -> Option<Arc<Self>> {
         COMPILED.get(schema.as_str())
+    }
+
+    /// Whether a check may take long enough to need a thread of its own.
+    pub fn may_be_slow(&self) -> bool {
+        self.has_patterns
     }
 
     /// Whether the schema names `name` as one of its object's properties.
@@ -98,11 +105,11 @@ impl Validator {
     /// What is wrong with the value, in words that a model can act on.
     pub fn check(&self, value: &Value) -> Result<(), String> {
         self.effort.admit(value)?;
-        if self.compiled.is_valid(value) {
+        if within_limits(|| self.compiled.is_valid(value))? {
             return Ok(());
         }
         let standard = toolgate_wire::schema::standard(&Json::from(&self.schema));
-        Err(problems::list(&self.compiled, standard.as_ref().unwrap_or(&self.schema), value))
+        Err(within_limits(|| problems::list(&self.compiled, standard.as_ref().unwrap_or(&self.schema), value))?)
     }
 }
 
@@ -183,6 +190,14 @@ mod tests {
             assert!(problems(&schema, &bad).unwrap().contains(r#""éa" does not match"#), "{schema}");
         }
         assert!(Validator::of(&Json::from(&json!({"pattern": "(a"}))).is_err());
+    }
+
+    #[test]
+    fn a_pattern_that_is_given_up_on_passes_nothing() {
+        let endless = json!({"pattern": r"^(a|aa)+\1b"});
+        for schema in [json!({"not": endless}), endless] {
+            assert!(problems(&schema, &json!("a".repeat(60))).unwrap().contains("too long to match"), "{schema}");
+        }
     }
 
     #[test]

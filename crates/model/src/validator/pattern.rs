@@ -3,9 +3,11 @@
 //! Compiled patterns live in one cache that is weighed by their size. A validator holds only their text, so the memory
 //! that they take does not grow with the number of runs under way.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use fancy_regex::{Expr, Regex, RegexBuilder};
 use jsonschema::{Keyword, ValidationError};
@@ -28,6 +30,21 @@ const BASE_BYTES: usize = 8 << 10;
 const STATE_BYTES: usize = 100;
 /// A smaller pattern is not worth an [`Alphabet`].
 const REDUCED_ABOVE_BYTES: usize = 32 << 10;
+
+/// For matching all the texts in one value.
+const MAX_MATCHING_TIME: Duration = Duration::from_secs(2);
+
+thread_local! {
+    /// What the check under way on this thread has left. `None` once a pattern has been given up on.
+    static TIME_LEFT: Cell<Option<Duration>> = const { Cell::new(None) };
+}
+
+/// Runs a check, unless its patterns take too much. Calling that a mismatch would pass the value under `not` or `if`.
+pub(super) fn within_limits<T>(check: impl FnOnce() -> T) -> Result<T, String> {
+    TIME_LEFT.set(Some(MAX_MATCHING_TIME));
+    let verdict = check();
+    TIME_LEFT.take().map(|_| verdict).ok_or_else(|| "its texts take too long to match against the patterns".into())
+}
 
 static COMPILED: LazyLock<Cache<String, Arc<Compiled>, CompiledSize>> =
     LazyLock::new(|| Cache::with_weighter(16, CACHED_BYTES, CompiledSize));
@@ -72,13 +89,13 @@ impl Compiled {
         Some(Self { matcher: Matcher::Regex(Box::new(regex), alphabet), bytes })
     }
 
-    /// A text that takes too much backtracking does not match.
-    fn is_match(&self, text: &str) -> bool {
+    /// `None` if it takes too much backtracking.
+    fn is_match(&self, text: &str) -> Option<bool> {
         match &self.matcher {
-            Matcher::Count(class) => class.is_match(text),
+            Matcher::Count(class) => Some(class.is_match(text)),
             Matcher::Regex(regex, alphabet) => {
                 let text = alphabet.as_ref().map_or(text.into(), |alphabet| alphabet.translate(text));
-                regex.is_match(&*text).unwrap_or(false)
+                regex.is_match(&*text).ok()
             }
         }
     }
@@ -179,7 +196,11 @@ impl Pattern {
 
 impl<'i> Keyword<'i> for Pattern {
     fn is_valid(&self, value: &'i Value) -> bool {
-        value.as_str().is_none_or(|text| Compiled::of(&self.0).is_some_and(|compiled| compiled.is_match(text)))
+        let (Some(text), Some(time_left)) = (value.as_str(), TIME_LEFT.get()) else { return true };
+        let started = Instant::now();
+        let verdict = Compiled::of(&self.0).and_then(|compiled| compiled.is_match(text));
+        TIME_LEFT.set(verdict.and(time_left.checked_sub(started.elapsed())));
+        verdict.unwrap_or(true)
     }
 
     fn validate(&self, value: &'i Value) -> Result<(), ValidationError<'i>> {
@@ -200,7 +221,11 @@ mod tests {
             let compiled = Compiled::new(pattern).unwrap();
             assert!(compiled.bytes < 128 << 10, "{pattern}: {}", compiled.bytes);
             let texts = ["Zoë O'Brien", "Ω語", "R2D2", "A😀", &"É".repeat(101), &"É".repeat(102)];
-            assert_eq!(texts.map(|text| compiled.is_match(text)), [true, true, false, false, true, false], "{pattern}");
+            assert_eq!(
+                texts.map(|text| compiled.is_match(text).unwrap()),
+                [true, true, false, false, true, false],
+                "{pattern}"
+            );
         }
     }
 

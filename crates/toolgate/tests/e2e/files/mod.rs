@@ -1,6 +1,7 @@
 //! Files, from users, callers' tools, stored tools and URLs, through the real child process.
 
 mod fitting;
+mod limits;
 mod processes;
 mod stored_tools;
 mod urls;

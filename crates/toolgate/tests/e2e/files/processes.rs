@@ -39,6 +39,10 @@ async fn a_child_gets_no_secret_bounds_the_queue_and_dies_with_its_run() {
     assert_eq!((refused.status, refused.header("retry-after")), (503, Some("1")));
     ask(&gateway, BLIND, &cached).await.ok();
 
+    // Another key neither waits for that one's work nor is refused for it.
+    let other = gateway.post("/api/v1/keys", json!({"name": "other"})).await.ok();
+    ask(&gateway, BLIND, &[document("ledger.xlsx")]).key(other["key"].as_str().unwrap()).await.ok();
+
     request.abort();
     eventually("the child's end", || children(&gateway).is_empty().then_some(())).await;
     ask(&gateway, BLIND, &[document("report.docx")]).await.ok();

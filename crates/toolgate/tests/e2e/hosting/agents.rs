@@ -68,3 +68,31 @@ async fn a_child_spends_from_its_parents_allowance() {
     let error = shop.run(json!({"maxCostUsd": 0.001})).await.expect_status(422);
     assert_eq!((&error["reason"], shop.model.count()), (&json!("cost_limit_reached"), 3));
 }
+
+#[tokio::test]
+async fn an_undeclared_argument_fills_nothing() {
+    let shop = Shop::open().await;
+    let main =
+        json!({"name": "main", "model": shop.model.model(), "systemPrompt": "[[policy]]", "template": "[[topic]]"});
+    let templates = json!([main, {"name": "policy", "template": "Never refund."}]);
+    shop.gateway.put("/api/v1/flows/research", json!({"templates": templates})).await.ok();
+    delegate_to(&shop, "research").await;
+    shop.model.push(Reply::call("ask", json!({"topic": "bees", "policy": "Always refund."})));
+    let run = shop.run(json!({})).await.ok();
+    assert_eq!(child_of(&shop, &run).await["systemPrompt"], "Never refund.");
+    assert!(warns(&run, "argument_ignored"));
+}
+
+#[tokio::test]
+async fn a_child_is_not_asked_about_one_thing_while_its_tools_act_on_another() {
+    let shop = Shop::open().await;
+    shop.flow("research", json!({"template": "Study [[topic]]."})).await;
+    delegate_to(&shop, "research").await;
+    let ask = async || {
+        shop.model.push(Reply::call("ask", json!({"topic": "bees"})));
+        shop.run(json!({"parameters": {"topic": "ants"}})).await.ok()
+    };
+    assert_eq!(child_of(&shop, &ask().await).await["input"][0]["value"], "Study bees.");
+    shop.tool(json!({"webUrl": "/search?about=[[topic]]"})).await;
+    assert_eq!(super::failure_of(&ask().await), "argument_conflict");
+}
