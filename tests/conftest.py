@@ -1,7 +1,7 @@
 import harness
 import pytest
 
-pytest_plugins = ["browser"]
+pytest_plugins = ["browser", "python_client"]
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,7 @@ import subprocess
 import threading
 import time
 import urllib.error
+import urllib.parse
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
@@ -48,7 +49,7 @@ class Gateway:
     def put_flow(self, name, **template):
         """Stores a flow of one template, on `builtin/probe` unless it names a model."""
         main = {"name": "main", "model": "builtin/probe", "template": "Go.", **template}
-        return self.api("PUT", f"/flows/{name}", {"templates": [main]})
+        return self.api("PUT", f"/flows/{urllib.parse.quote(name)}", {"templates": [main]})
 
 
 @contextlib.contextmanager
