@@ -11,6 +11,8 @@ DEFINITIONS = {
     "tools": [
         {"name": "stock", "webUrl": "/tools/stock?shop=[[shop]]"},
         {"name": "price", "webUrl": "/tools/price", "callbackTokenHeader": "X-Other-Token"},
+        {"name": "refund", "webUrl": "/tools/refund", "method": "POST", "approval": "caller"},
+        {"name": "export", "webUrl": "/tools/export", "method": "POST", "async": True},
     ],
     "flows": [
         {

@@ -6,7 +6,7 @@ using Toolgate.Client.Tests;
 
 await using var app = await TestApp.StartAsync();
 var failed = 0;
-foreach (var type in new[] { typeof(SetupTests), typeof(LoopTests), typeof(RunTests) })
+foreach (var type in new[] { typeof(SetupTests), typeof(LoopTests), typeof(RunTests), typeof(WaitingTests) })
 {
     foreach (var test in type.GetMethods(BindingFlags.Public | BindingFlags.Static))
     {

@@ -34,6 +34,8 @@ internal sealed class TestApp(WebApplication web) : IAsyncDisposable
         var web = builder.Build();
         web.MapControllers();
         web.MapGroup("/tools").RequireToolToken().MapGet("/stock", (string shop) => $"12 in {shop}");
+        web.MapPost("/tools/refund", () => "Refunded.").RequireToolToken();
+        web.MapPost("/tools/export", () => Results.Accepted()).RequireToolToken();
         web.MapPost("/redirecting/api/v1/generate", () => Results.Redirect("/tools/stock", preserveMethod: true));
         web.MapPost("/cut/api/v1/generate", () => Results.Text(
             """data: {"type":"not.yet.invented","runId":"run_1","data":{}}""" + "\n\n", "text/event-stream"));

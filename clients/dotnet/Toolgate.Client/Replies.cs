@@ -14,11 +14,14 @@ public enum RunStatus
     Degraded,
     Failed,
 
-    /// <summary>The caller left.</summary>
+    /// <summary>It was cancelled, or its caller left.</summary>
     Cancelled,
 
     /// <summary>Its gateway died.</summary>
     Interrupted,
+
+    /// <summary>It needs what <see cref="Reply.WaitingFor"/> lists.</summary>
+    Waiting,
 }
 
 public record Reply
@@ -31,14 +34,17 @@ public record Reply
     public ModelSummary? Model { get; init; }
 
     /// <summary>The new turns.</summary>
-    public required IReadOnlyList<Message> Messages { get; init; }
+    public IReadOnlyList<Message> Messages { get; init; } = [];
 
-    public required Usage Usage { get; init; }
+    public Usage Usage { get; init; } = new(null, 0, 0, 0, 0, 0, null, false);
 
     public IReadOnlyList<Warning> Warnings { get; init; } = [];
 
     /// <summary>The calls that the gateway ran.</summary>
     public IReadOnlyList<CallRecord> ToolCalls { get; init; } = [];
+
+    /// <summary>What a waiting run needs, its child runs included.</summary>
+    public IReadOnlyList<Wait> WaitingFor { get; init; } = [];
 
     /// <summary>What the model said in its last turn.</summary>
     [JsonIgnore]
@@ -47,7 +53,7 @@ public record Reply
 
     /// <summary>The calls that wait for the app's results.</summary>
     [JsonIgnore]
-    public IReadOnlyList<ToolCall> OpenCalls =>
+    public IReadOnlyList<ToolCall> OpenCalls => Status is not (RunStatus.Succeeded or RunStatus.Degraded) ? [] :
         [.. LastTurn.Select(message => message.Call).OfType<ToolCall>()
             .Where(call => !LastTurn.Any(message => message.Result?.Id == call.Id))];
 
@@ -130,4 +136,22 @@ public sealed record CallRecord(
     string? OriginSource,
     IReadOnlyList<string>? WithheldHeaders,
     string? ChildRunId,
-    Failure? Failure);
+    Failure? Failure,
+    Approval? Approval = null);
+
+/// <summary>Who decided on a call, and how.</summary>
+public sealed record Approval(bool Approved, string? KeyId, string? By, string? Message, DateTimeOffset? At);
+
+/// <summary>
+/// Something that a run needs. <c>Kind</c> is <c>approval</c>, <c>result</c> or <c>token</c>. <c>RunId</c> is the run that
+/// made the call, which may be a child of the one that was started.
+/// </summary>
+public sealed record Wait(
+    string Kind,
+    string RunId,
+    string CallId,
+    string Name,
+    string Arguments,
+    string? TargetUrl,
+    string? OriginSource,
+    DateTimeOffset? ExpiresAt);

@@ -22,6 +22,11 @@ public abstract record RunRequest
 
     public OnToolFailure? OnToolFailure { get; init; }
 
+    /// <summary>
+    /// The run goes on if the connection is lost. Unless it is streamed, the reply has only its id and status.
+    /// </summary>
+    public bool? Background { get; init; }
+
     /// <summary>A request that repeats this key gets the first one's reply, and runs nothing again.</summary>
     [JsonIgnore]
     public string? IdempotencyKey { get; init; }

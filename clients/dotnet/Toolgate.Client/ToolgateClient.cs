@@ -6,7 +6,7 @@ using System.Text.Json;
 namespace Toolgate;
 
 /// <summary>Talks to a gateway. It is safe to share between threads, and never repeats a request by itself.</summary>
-public sealed class ToolgateClient
+public sealed partial class ToolgateClient
 {
     private readonly HttpClient http;
     private readonly ToolgateOptions options;
@@ -29,12 +29,14 @@ public sealed class ToolgateClient
 
     /// <summary>
     /// Runs the app's tools for the model until it answers. The reply holds the new turns and the usage of all rounds,
-    /// under the last one's id.
+    /// under the last one's id. Only this process can run those tools, so the call lasts while a run waits.
     /// </summary>
     public async Task<Reply> GenerateAsync(
         GenerateRequest request, IReadOnlyList<LocalTool> tools, int maxRounds = 16, CancellationToken cancel = default)
     {
-        var loop = new ToolLoop(tools, round => ReadAsync<Reply>("generate", round, cancel));
+        var loop = new ToolLoop(tools, async round =>
+            await EndOfAsync(await ReadAsync<Reply>("generate", round, cancel).ConfigureAwait(false), cancel)
+                .ConfigureAwait(false));
         return Judged(await loop.RunAsync(request, maxRounds, cancel).ConfigureAwait(false));
     }
 
@@ -43,16 +45,18 @@ public sealed class ToolgateClient
 
     /// <summary>A run's record, whatever its status.</summary>
     public Task<Run> GetRunAsync(string id, CancellationToken cancel = default) =>
-        ReadAsync<Run>($"runs/{Uri.EscapeDataString(id)}", null, cancel);
+        ReadAsync<Run>(RunAt(id), null, cancel);
 
     public IAsyncEnumerable<RunEvent> StreamAsync(GenerateRequest request, CancellationToken cancel = default) =>
-        StreamAsync<Reply>("generate", request, cancel);
+        StreamAsync<Reply>("generate", request with { Stream = true }, cancel);
 
     public IAsyncEnumerable<RunEvent> StreamFlowAsync(
         string flow, FlowRequest? request = null, CancellationToken cancel = default) =>
-        StreamAsync<Run>(RunsOf(flow), request ?? new(), cancel);
+        StreamAsync<Run>(RunsOf(flow), (request ?? new()) with { Stream = true }, cancel);
 
     private static string RunsOf(string flow) => $"flows/{Uri.EscapeDataString(flow)}/runs";
+
+    private static string RunAt(string id) => $"runs/{Uri.EscapeDataString(id)}";
 
     private TReply Judged<TReply>(TReply reply)
         where TReply : Reply => options.ThrowOnDegraded ? reply.EnsureNotDegraded() : reply;
@@ -64,17 +68,22 @@ public sealed class ToolgateClient
     }
 
     private async IAsyncEnumerable<RunEvent> StreamAsync<TReply>(
-        string path, RunRequest body, [EnumeratorCancellation] CancellationToken cancel)
+        string path, RunRequest? body, [EnumeratorCancellation] CancellationToken cancel)
         where TReply : Reply
     {
-        using var response = await SendAsync(path, body with { Stream = true }, cancel).ConfigureAwait(false);
+        using var response = await SendAsync(path, body, cancel).ConfigureAwait(false);
         var stream = await response.Content.ReadAsStreamAsync(cancel).ConfigureAwait(false);
         var events = SseParser.Create(stream, (_, data) => JsonSerializer.Deserialize<Envelope>(data, Json.Api))
-            .EnumerateAsync(cancel).Select(item => item.Data).OfType<Envelope>();
+            .EnumerateAsync(cancel);
         string? runId = null;
-        await foreach (var (type, id, data) in events.ConfigureAwait(false))
+        var isWaiting = false;
+        await foreach (var item in events.ConfigureAwait(false))
         {
-            runId = id;
+            if (item.Data is not var (type, id, data))
+            {
+                continue;
+            }
+            (runId, isWaiting) = (id, type == "run.waiting");
             T Data<T>() => data.Deserialize<T>(Json.Api) ?? throw new JsonException($"The event {type} has no data.");
             RunEvent? next = type switch
             {
@@ -86,23 +95,28 @@ public sealed class ToolgateClient
                 "tool.started" => new ToolStarted(Data<CallRecord>()),
                 "tool.completed" => new ToolCompleted(Data<CallRecord>()),
                 "tool.failed" => new ToolFailed(Data<CallRecord>()),
+                "turn.restarted" => new TurnRestarted(),
+                "run.waiting" => new RunWaiting(Data<TReply>()),
                 "run.completed" => new RunCompleted(Judged(Data<TReply>())),
                 "run.failed" => throw Data<ErrorBody>().ToException(null),
                 _ => null,
             };
             if (next is not null)
             {
-                yield return next;
+                yield return next with { EventId = long.TryParse(item.EventId, out var number) ? number : null };
             }
             if (next is RunCompleted)
             {
                 yield break;
             }
         }
-        throw new ToolgateException(502, "stream_broken", "The stream ended before its run did.") { RunId = runId };
+        if (!isWaiting)
+        {
+            throw new ToolgateException(502, "stream_broken", "The stream ended before its run did.") { RunId = runId };
+        }
     }
 
-    private async Task<HttpResponseMessage> SendAsync(string path, RunRequest? body, CancellationToken cancel)
+    private async Task<HttpResponseMessage> SendAsync(string path, object? body, CancellationToken cancel)
     {
         var url = $"{options.BaseUrl?.AbsoluteUri.TrimEnd('/')}/api/v1/{path}";
         using var request = new HttpRequestMessage(body is null ? HttpMethod.Get : HttpMethod.Post, url);
@@ -116,7 +130,7 @@ public sealed class ToolgateClient
         [
             ("X-Shuttle-Callback-Url", callbackUrl),
             ("X-Shuttle-Callback-Token", options.CallbackToken),
-            ("Idempotency-Key", body?.IdempotencyKey),
+            ("Idempotency-Key", (body as RunRequest)?.IdempotencyKey),
         ];
         foreach (var (name, value) in headers.Where(header => header.Value is not null))
         {
