@@ -9,7 +9,8 @@ use crate::{CallRecord, Run, Status};
 impl Run {
     /// The calls that failed and that no later call made good. Any of them makes the run `Degraded`.
     pub fn unresolved_failures(&self) -> impl Iterator<Item = &CallRecord> {
-        self.tool_calls.iter().filter(|call| call.failure.is_some() && !made_good(call, &self.tool_calls))
+        let failed = self.tool_calls.iter().filter(|call| call.failure.is_some() && !call.was_denied());
+        failed.filter(|call| !made_good(call, &self.tool_calls))
     }
 
     /// The causes of a `Degraded` status that `warnings` lacks, for a reader who cannot see the calls.
@@ -27,6 +28,13 @@ impl Run {
             causes.add(WarningReason::AnswerIncomplete, format!("The model stopped with {}.", json!(finish)));
         }
         causes
+    }
+}
+
+impl CallRecord {
+    /// A denial is a person's answer, not a fault.
+    pub fn was_denied(&self) -> bool {
+        self.approval.as_ref().is_some_and(|approval| !approval.approved)
     }
 }
 
