@@ -64,9 +64,9 @@ pub fn read<'a>(
         max_result_bytes: form.number("maxResultBytes")?,
         imported: form.json("imported")?,
         timeout_ms: form.number("timeoutMs")?,
-        approval: stored.and_then(|stored| stored.approval),
-        is_async: is_external && stored.is_some_and(|stored| stored.is_async),
-        wait_ms: stored.and_then(|stored| stored.wait_ms),
+        approval: form.choice("approval")?,
+        is_async: is_external && form.is("async", true),
+        wait_ms: form.number("waitMs")?,
         environment_overrides: BTreeMap::new(),
         remote_name: form.text("remoteName").filter(|_| tool_type == ToolType::Mcp),
         flow: form.text("flow").filter(|_| is_agent),
@@ -78,7 +78,7 @@ pub fn read<'a>(
     for environment in environments {
         let field = |name| form.text(format_args!("environmentOverrides.{environment}.{name}"));
         let own = |place| field(place).map(|_| SecretMap::new());
-        let approval = stored.and_then(|stored| stored.environment_overrides.get(environment)?.approval);
+        let approval = form.choice(format_args!("environmentOverrides.{environment}.approval"))?;
         let replaced =
             Override { web_url: field("webUrl"), headers: own("headers"), secret_query: own("secretQuery"), approval };
         tool.environment_overrides.insert(environment.clone(), replaced);
