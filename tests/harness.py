@@ -5,6 +5,7 @@ import http.server
 import json
 import os
 import re
+import socket
 import subprocess
 import threading
 import time
@@ -50,6 +51,11 @@ class Gateway:
         """Stores a flow of one template, on `builtin/probe` unless it names a model."""
         main = {"name": "main", "model": "builtin/probe", "template": "Go.", **template}
         return self.api("PUT", f"/flows/{urllib.parse.quote(name)}", {"templates": [main]})
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
 
 
 @contextlib.contextmanager

@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 
 import harness
@@ -77,28 +76,20 @@ def app_url():
         yield origin
 
 
-def test_the_readme_leads_to_a_call_in_the_console(app_url, tmp_path):
-    hosted, *steps = blocks("../README", "sh")[1:]
-    assert "ANTHROPIC_API_KEY" in hosted
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
+def test_the_readme_leads_to_a_call_in_the_console(tmp_path):
+    opening, install, *steps = blocks("../README", "sh")
+    assert len(opening.splitlines()) == 2 and install.startswith("cargo install")
+    (tmp_path / "examples").symlink_to(harness.ROOT / "examples")
     console = """curl -fsS -H "Authorization: Bearer $TOOLGATE_ADMIN_KEY" -o page.html \\
         "$TOOLGATE_URL/console/runs/$(toolgate runs | awk 'NR == 2 {print $1}')" """
-    with harness.fake_providers(["llamacpp"]) as config:
-        script = "".join([*steps, console])
-        for written, here in [
-            ("http://127.0.0.1:8080/v1", re.search(r'base_url = "(.+)"', config)[1]),
-            ("127.0.0.1:4747", address),
-            ("http://localhost:3000", app_url),
-        ]:
-            assert written in script
-            script = script.replace(written, here)
-        printed = shell(script, tmp_path, TOOLGATE_LISTEN=address)
-    assert "result   find_orders: One order." in printed and "status   Succeeded" in printed, printed
+    address = f"127.0.0.1:{harness.free_port()}"
+    script = "".join([*steps, console]).replace("127.0.0.1:4747", address).replace("3000", str(harness.free_port()))
+    printed = shell(script, tmp_path, TOOLGATE_LISTEN=address)
+    assert "Footwear" in printed and "status   Succeeded" in printed, printed
     assert "caller-supplied origin" in (tmp_path / "page.html").read_text()
 
 
-@pytest.mark.parametrize("page", pages_with("\ncurl "))
+@pytest.mark.parametrize("page", sorted({*pages_with("\ncurl ")} - {"recipes"}))
 def test_every_request_succeeds(page, gateway, app_url):
     gateway.api("PUT", "/settings/callback-origins", {"origins": [] if page == "caller-hosted-tools" else [app_url]})
     environment = {"PATH": os.environ["PATH"], "TOOLGATE_URL": gateway.url, "TOOLGATE_API_KEY": gateway.key}

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 GATEWAY = os.environ["TOOLGATE_URL"].rstrip("/")
 API_KEY = os.environ["TOOLGATE_API_KEY"]
-TOKEN = secrets.token_hex(32)
+TOKEN = os.environ.get("TOOLGATE_CALLBACK_TOKEN") or secrets.token_hex(32)
 
 
 def categorize(item: str) -> tuple[int, object]:
