@@ -20,7 +20,7 @@ services:
     depends_on:
       database:
         condition: service_healthy
-    # A run may take ten minutes, and is allowed to finish.
+    # Requests under way get ten minutes to finish.
     stop_grace_period: 620s
     restart: unless-stopped
     read_only: true

@@ -11,6 +11,7 @@ mod requests;
 mod rig;
 mod store;
 mod table;
+mod waiting;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -47,6 +48,8 @@ enum Workload {
     Console(console::Options),
     /// The store's lists and usage reports, with many runs stored
     Store(store::Options),
+    /// Memory and idle CPU with many waiting runs, and the time from a decision to its call
+    Waiting(waiting::Options),
 }
 
 async fn run(cli: Cli) -> Result<()> {
@@ -59,6 +62,7 @@ async fn run(cli: Cli) -> Result<()> {
         Workload::Files(options) => files::run(&rig, options).await,
         Workload::Console(options) => console::run(&rig, options).await,
         Workload::Store(options) => store::run(options).await,
+        Workload::Waiting(options) => waiting::run(&rig, options).await,
     }
 }
 

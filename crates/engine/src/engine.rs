@@ -47,7 +47,7 @@ impl Engine {
         Ok(Self(Arc::new(Services {
             providers: Providers::new(&catalog, Trusted::new(TrustedOptions { connect_timeout, proxy }), env)?,
             tools: Tools::new(Arc::new(guarded.clone()), limits.clone()),
-            catalog,
+            catalog: Arc::new(catalog),
             limits,
             files,
             guarded,

@@ -14,6 +14,8 @@ mod family;
 mod job;
 mod scheduler;
 mod services;
+#[cfg(test)]
+mod simulation;
 mod state;
 mod steps;
 

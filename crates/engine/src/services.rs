@@ -18,7 +18,7 @@ use crate::{Context, Files, Observer};
 const MAX_WAIT_QUEUES: usize = 1024;
 
 pub struct Services {
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     pub limits: Limits,
     pub files: Files,
     pub tools: Tools,

@@ -10,6 +10,7 @@ mod compat;
 mod console;
 mod demo;
 mod files;
+mod formats;
 mod generate;
 mod hosting;
 mod layout;
