@@ -52,7 +52,9 @@ impl fmt::Display for Note {
             NoteKind::ComputedLink => ("link", "shown without the address, which a formula works out"),
             NoteKind::FormControl => ("form control", "left out"),
             NoteKind::FloatingTickBox => ("drawn box", "whose label is uncertain"),
-            NoteKind::UncertainLayout => ("passage", "of uncertain layout, where values may stand by the wrong label"),
+            NoteKind::UncertainLayout => {
+                ("page", "of uncertain layout, where a value may not stand beside its own label")
+            }
             NoteKind::LaterFrames => return f.write_str("frames or pages after the first left out"),
         };
         let plural = if noun.ends_with('x') { "es" } else { "s" };

@@ -1,33 +1,30 @@
 //! PDFs: their text, their pages as pictures, and their vital figures.
 //!
-//! A page is a list of glyphs at positions. They are collected (`glyphs`), joined into unbroken stretches of a line
-//! (`fragments`), and set out as paragraphs and tables (`layout`).
+//! A page is a list of glyphs and lines at positions. Its `content` is read into fragments of text, and its `layout`
+//! sets them out as paragraphs and tables, with the help of its `rules` and the file's `tags`.
 
-mod fragments;
-mod glyphs;
+mod content;
 mod layout;
+mod rules;
+mod tags;
 
-use hayro::hayro_interpret::{InterpreterCache, InterpreterSettings, RenderContent};
-use hayro::hayro_syntax::object::{self, Array, Dict, Name};
-use hayro::hayro_syntax::page::Page;
+use hayro::hayro_interpret::{InterpreterCache, InterpreterSettings};
+use hayro::hayro_syntax::object::{Array, Dict};
 use hayro::hayro_syntax::{LoadPdfError, Pdf};
 use hayro::vello_cpu::color::palette::css::WHITE;
 use hayro::{PixmapSettings, RenderCache, RenderSettings};
 use image::{DynamicImage, RgbaImage};
 use memchr::memmem;
 
-use self::glyphs::Drawn;
-use crate::markdown::{one_line, push_block};
+use self::tags::Tags;
+use crate::markdown::push_block;
 use crate::note::Tally;
 use crate::{Error, Facts, Image, ImageLimits, NoteKind, UnreadPage, picture};
 
 const MAX_PAGES: usize = 10_000;
 /// About 170 dots an inch on A4.
 const RENDERED_SIDE: u32 = 2000;
-/// A scan may carry this many real characters: a stamp, a page number, a fax header.
-const STAMP_GLYPHS: usize = 200;
-/// More shapes than a page's background and rules come to.
-const DRAWING_PATHS: usize = 8;
+const UNCERTAIN: &str = "[The layout of this page is uncertain: a value may not stand beside its own label.]";
 
 fn open(bytes: &[u8]) -> Result<Pdf, Error> {
     if memmem::find(bytes, b"%PDF-").is_none() {
@@ -58,37 +55,33 @@ pub fn inspect(bytes: &[u8]) -> Result<Facts, Error> {
 pub fn convert(bytes: &[u8], notes: &mut Tally, unread: &mut Vec<UnreadPage>) -> Result<String, Error> {
     let pdf = open(bytes)?;
     let cache = InterpreterCache::new();
+    let catalog = pdf.xref().get::<Dict>(pdf.xref().root_id()).unwrap_or_default();
+    let tags = Tags::read(&catalog);
     let mut out = String::new();
     let (mut has_text, mut damaged) = (false, 0);
     for (number, page) in (1..).zip(pdf.pages().iter()) {
-        let drawn = Drawn::on(page, &cache, RenderContent::PAGE);
-        let filled_in = Drawn::on(page, &cache, RenderContent::ANNOTATIONS);
-        let mut text = String::new();
-        if !drawn.is_garbled() {
-            let mut fragments = fragments::join(&drawn.glyphs);
-            fragments::insert_by_position(&mut fragments, fragments::join(&filled_in.glyphs));
-            text = layout::write(fragments)?;
-            notes.add(NoteKind::UnknownCharacter, drawn.unknown + filled_in.unknown);
-        }
+        let content = content::read(page, &cache, &tags, notes);
+        let layout::Text { text, is_uncertain } = layout::write(&content, &tags)?;
         has_text |= !text.is_empty();
+        notes.add(NoteKind::UncertainLayout, usize::from(is_uncertain));
         push_block(&mut out, &format!("--- Page {number} ---"));
+        push_block(&mut out, if is_uncertain { UNCERTAIN } else { "" });
         push_block(&mut out, &text);
 
         let is_damaged = page.raw().contains_key("Contents") && page.page_stream().is_none();
         damaged += usize::from(is_damaged);
-        if let Some(reason) = if is_damaged { Some("it is damaged") } else { why_unread(page, &drawn) } {
+        if let Some(reason) = if is_damaged { Some("it is damaged") } else { content.unread } {
             let placeholder = format!("[Page {number} could not be read as text: {reason}.]");
             push_block(&mut out, &placeholder);
             unread.push(UnreadPage { number, placeholder: out.len() - placeholder.len()..out.len() });
         } else {
-            notes.add(NoteKind::Image, drawn.images + filled_in.images);
-            notes.add(NoteKind::Diagram, usize::from(drawn.has_figure));
             push_block(&mut out, if text.is_empty() { "[blank page]" } else { "" });
         }
-        annotations(page, &text, notes, &mut out);
+        content.asides.iter().for_each(|aside| push_block(&mut out, aside));
     }
     notes.add(NoteKind::UnreadPage, unread.len());
-    notes.add(NoteKind::EmbeddedObject, attachments(&pdf).unwrap_or(0));
+    notes.add(NoteKind::EmbeddedObject, attachments(&catalog).unwrap_or(0));
+    notes.add(NoteKind::FormControl, usize::from(is_xml_form(&catalog)));
     match (has_text, unread.len()) {
         (true, _) => Ok(out),
         (false, 0) => Err(Error::NoText),
@@ -97,47 +90,25 @@ pub fn convert(bytes: &[u8], notes: &mut Tally, unread: &mut Vec<UnreadPage>) ->
     }
 }
 
-fn why_unread(page: &Page, drawn: &Drawn) -> Option<&'static str> {
-    let (width, height) = page.render_dimensions();
-    let mostly_picture = drawn.image_area > 0.4 * f64::from(width * height);
-    let bare = drawn.glyphs.iter().all(|glyph| glyph.text.trim().is_empty());
-    if drawn.is_garbled() {
-        Some("its fonts do not say which letters they show")
-    } else if (bare && drawn.images > 0) || (mostly_picture && drawn.glyphs.len() < STAMP_GLYPHS && !drawn.has_ocr) {
-        Some("it is a scan or a picture")
-    } else {
-        (bare && drawn.paths > DRAWING_PATHS).then_some("it is a drawing")
+/// Decodes a string that is not page content.
+fn text_string(bytes: &[u8]) -> String {
+    /// PDF's own encoding differs from Latin-1 in the codes from 80 to A0.
+    const DIFFERENCES: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{FFFD}€";
+    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(bytes) {
+        return encoding.decode_with_bom_removal(bytes).0.into_owned();
     }
+    let differing = |byte: u8| DIFFERENCES.chars().nth(usize::from(byte.checked_sub(0x80)?));
+    bytes.iter().filter(|byte| **byte != 0).map(|byte| differing(*byte).unwrap_or(char::from(*byte))).collect()
 }
 
-/// Writes the comments, ticks and answers that the page's text does not show.
-fn annotations(page: &Page, shown: &str, notes: &mut Tally, out: &mut String) {
-    let Some(annotations) = page.raw().get::<Array>("Annots") else { return };
-    let shown = one_line(shown);
-    for annotation in annotations.filter_iter::<Dict>() {
-        let string = |from: &Dict, key: &str| Some(one_line(&glyphs::text_string(&from.get::<object::String>(key)?)));
-        let own = |key| string(&annotation, key);
-        let field = |key| own(key).or_else(|| string(&annotation.get::<Dict>("Parent")?, key));
-        let unseen = |text: &String| !shown.contains(text);
-        let block = match annotation.get::<Name>("Subtype").as_deref() {
-            Some(b"FileAttachment") => {
-                notes.add(NoteKind::EmbeddedObject, 1);
-                None
-            }
-            Some(b"Widget") => {
-                let state = annotation.get::<Name>("AS").map(|state| String::from_utf8_lossy(&state).into_owned());
-                let value = state.or_else(|| field("V").filter(unseen));
-                value.map(|value| format!("Field {}: {value}", field("TU").or_else(|| field("T")).unwrap_or_default()))
-            }
-            Some(b"Link" | b"Popup") => None,
-            _ => own("Contents").filter(unseen).map(|text| format!("Comment: {text}")),
-        };
-        push_block(out, &block.unwrap_or_default());
-    }
+/// A form that keeps its fields and answers in XFA, which only Adobe's programs show.
+fn is_xml_form(catalog: &Dict) -> bool {
+    let has_fields = |form: &Dict| form.get::<Array>("Fields").is_some_and(|fields| fields.raw_iter().next().is_some());
+    catalog.get::<Dict>("AcroForm").is_some_and(|form| form.contains_key("XFA") && !has_fields(&form))
 }
 
-fn attachments(pdf: &Pdf) -> Option<usize> {
-    let files = pdf.xref().get::<Dict>(pdf.xref().root_id())?.get::<Dict>("Names")?.get::<Dict>("EmbeddedFiles")?;
+fn attachments(catalog: &Dict) -> Option<usize> {
+    let files = catalog.get::<Dict>("Names")?.get::<Dict>("EmbeddedFiles")?;
     Some(files.get::<Array>("Names").map_or(1, |pairs| pairs.raw_iter().count() / 2))
 }
 

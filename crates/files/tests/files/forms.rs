@@ -34,7 +34,7 @@ fn a_drop_down_reads_as_its_choice() {
     let unwritten =
         r#"<w:dropDownList w:lastValue="c"><w:listItem w:displayText="Courier" w:value="c"/></w:dropDownList>"#;
     assert_eq!(paragraph(&control(unwritten, "")), "Courier");
-    assert_eq!(paragraph(&control("<w:showingPlcHdr/>", &run("Choose one."))), "[not filled in: Choose one.]");
+    assert_eq!(paragraph(&control("<w:showingPlcHdr/>", &run("Choose one."))), "[placeholder: Choose one.]");
 }
 
 #[test]

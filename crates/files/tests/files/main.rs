@@ -5,6 +5,8 @@ mod identify;
 mod images;
 mod office;
 mod pdf;
+mod pdf_layout;
+mod samples;
 mod sheets;
 mod support;
 mod text;

@@ -58,7 +58,8 @@ fn only_a_password_needed_for_opening_is_an_error() {
 /// A one-page PDF with no cross-reference table, which readers rebuild.
 pub fn handwritten(content: &str, annotations: &str) -> Vec<u8> {
     let font = "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>";
-    let page = format!("/MediaBox[0 0 600 800]/Resources<</Font<</F {font}>>>>/Contents 4 0 R/Annots[{annotations}]");
+    let fonts = format!("/F {font}/W {}", font.replace("Helvetica", "Wingdings"));
+    let page = format!("/MediaBox[0 0 600 800]/Resources<</Font<<{fonts}>>>>/Contents 4 0 R/Annots[{annotations}]");
     format!(
         "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj\n\
          3 0 obj<</Type/Page/Parent 2 0 R{page}>>endobj\n4 0 obj<</Length {}>>stream\n{content}\nendstream endobj\n\

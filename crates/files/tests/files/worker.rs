@@ -115,7 +115,8 @@ fn no_damaged_file_gets_past_the_worker() {
         let outcome = in_child(label, bytes, Limits { cpu_seconds: 2, ..Limits::default() });
         assert!(!matches!(outcome, Err(Error::Worker(_))), "{label}: {outcome:?}");
     };
-    let mut files = Vec::from(["report.pdf", "ledger.xls", "sources/page.html"].map(|name| (name, fixture(name))));
+    let mut files =
+        Vec::from(["report.pdf", "ledger.xls", "orders.xls", "sources/page.html"].map(|name| (name, fixture(name))));
     files.push(("a.csv", "Title\na;b\n\"1;é\"; \"2\"\n".into()));
     files.push((
         "a.pdf",
@@ -130,7 +131,7 @@ fn no_damaged_file_gets_past_the_worker() {
             check(label, &bytes);
         }
         // Damage to the archive itself would only ever reach its checksums.
-        for name in ["report.docx", "deck.pptx", "ledger.xlsx", "ledger.ods"] {
+        for name in ["report.docx", "deck.pptx", "ledger.xlsx", "orders.xlsx", "orders.ods"] {
             let damage = |_: &str, part: &mut Vec<u8>| {
                 if random.random_ratio(1, 4) {
                     mutate(part, &mut random);

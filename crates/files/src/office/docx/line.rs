@@ -65,8 +65,8 @@ impl Line {
             let wrapped = match &stretch[0].0 {
                 Role::Plain => continue,
                 Role::Link(address) => markdown::link(&out[start..], address),
-                Role::Prompt if out[start..].trim().is_empty() => "[not filled in]".to_owned(),
-                Role::Prompt => format!("[not filled in: {}]", out[start..].trim()),
+                Role::Prompt if out[start..].trim().is_empty() => "[placeholder]".to_owned(),
+                Role::Prompt => format!("[placeholder: {}]", out[start..].trim()),
             };
             out.replace_range(start.., &wrapped);
         }

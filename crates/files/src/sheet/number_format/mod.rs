@@ -189,3 +189,37 @@ impl NumberFormat {
 fn is_zero(shown: &str) -> bool {
     !shown.contains(|character| matches!(character, '1'..='9'))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use calamine::{Data, Reader, Xlsx, open_workbook};
+
+    use super::*;
+
+    /// Each row of Apache POI's workbooks has what Excel showed, the format, and the value.
+    #[test]
+    fn formats_give_what_excel_gave() {
+        let shared = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
+        if !shared.exists() {
+            return eprintln!("skipped: there is no ../shared");
+        }
+        let mut checked = 0;
+        for name in ["NumberFormat", "FormatChoice", "ElapsedFormat", "DateFormat"] {
+            let mut book: Xlsx<_> =
+                open_workbook(shared.join(format!("samples/documents/poi-{name}Tests.xlsx"))).unwrap();
+            for row in book.worksheet_range("Tests").unwrap().rows() {
+                let number = match &row[2] {
+                    Data::Float(number) => *number,
+                    Data::DateTime(moment) => moment.as_f64(),
+                    _ => continue,
+                };
+                let shown = NumberFormat::parse(&row[1].to_string()).show(number, Epoch::From1904);
+                assert_eq!(shown.unwrap_or_else(|| general(number)), row[0].to_string(), "{number} as {}", row[1]);
+                checked += 1;
+            }
+        }
+        assert_eq!(checked, 444);
+    }
+}
