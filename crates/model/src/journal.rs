@@ -32,7 +32,7 @@ pub trait Budgets: Send + Sync {
     fn reserve<'a>(&'a self, key: &'a Key, run: &'a Run, most_usd: f64) -> BoxFuture<'a, Result<Reservation, Error>>;
 
     /// Frees what the run has set aside and has not spent.
-    fn release<'a>(&'a self, run: &'a Run) -> BoxFuture<'a, Result<(), Error>>;
+    fn release<'a>(&'a self, key: &'a Key, run: &'a Run) -> BoxFuture<'a, Result<(), Error>>;
 }
 
 /// How much of a run the journal has for good. A run never changes its input, a message, or a call's result.

@@ -11,6 +11,7 @@ use tokio::sync::{Notify, Semaphore};
 use toolgate_model::{Budgets, Journal, Key, Offset, RateLimits, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
+use crate::budgets::Pools;
 use crate::cipher::Cipher;
 use crate::db::{self, Database, Db, RETRY_AFTER, unavailable};
 use crate::directory::Directory;
@@ -18,7 +19,7 @@ use crate::expiry_clock::ExpiryClock;
 use crate::families::{Tokens, Watchers};
 use crate::health::Health;
 use crate::log::{self, Entry, Queue, Write};
-use crate::rates::FullWindows;
+use crate::rates::Windows;
 use crate::registry::{self, Registry};
 use crate::{LogSettings, OpenError, Options, lease, sweep};
 
@@ -46,7 +47,8 @@ pub(crate) struct Shared {
     pub tokens: Tokens,
     pub health: Health,
     pub expiry_clock: ExpiryClock,
-    pub full_windows: FullWindows,
+    pub windows: Windows,
+    pub pools: Pools,
     pub settings: LogSettings,
     /// This process, among all that have used the database.
     pub node: i64,
@@ -183,8 +185,8 @@ impl Budgets for Store {
         Box::pin(self.hold(key, run, most_usd))
     }
 
-    fn release<'a>(&'a self, run: &'a Run) -> BoxFuture<'a, Result<(), Error>> {
-        Box::pin(self.let_go(run))
+    fn release<'a>(&'a self, key: &'a Key, run: &'a Run) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(self.let_go(key, run))
     }
 }
 
@@ -238,7 +240,8 @@ impl Shared {
             watchers: Watchers::default(),
             tokens: Tokens::default(),
             health: Health::default(),
-            full_windows: FullWindows::default(),
+            windows: Windows::default(),
+            pools: Pools::default(),
             settings,
             node: rand::random(),
             directory: Mutex::new(directory),

@@ -28,6 +28,8 @@ fn sweep(shared: &Shared, customers: &mut usage::IdleCustomers) -> Result<bool, 
     let pruned = database.write(|db| log::prune(db, &shared.settings, now))?;
     database.write(|db| log::expire_tombstones(db, now))?;
     database.write(|db| customers.forget_some(db, shared, now))?;
+    shared.windows.tidy(shared)?;
+    shared.pools.tidy(shared)?;
     database.read(|db| shared.tokens.tidy(db, shared.node))?;
     let expired =
         database.write(|db| families::expire(db, shared, now)?.map(|freed| log::resize(db, -freed)).transpose())?;

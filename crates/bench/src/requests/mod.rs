@@ -41,6 +41,9 @@ pub struct Options {
     /// Toolgate keeps its log in PostgreSQL, whose server runs on the load's core
     #[arg(long)]
     postgres: bool,
+    /// The key has a budget and a rate limit, neither of which it reaches
+    #[arg(long)]
+    limited_key: bool,
     /// Toolgate may use the load's core too
     #[arg(long)]
     two_cores: bool,

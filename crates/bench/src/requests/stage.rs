@@ -117,7 +117,9 @@ async fn start_toolgate(
     }
     let gateway = if options.two_cores { rig.start_on_both_cores(settings).await } else { rig.start(settings).await }?;
 
-    let key = gateway.post("/api/v1/keys", json!({"name": "load", "role": "run"})).await.ok();
+    let (budget, rate) = options.limited_key.then_some((1_000_000, 10_000_000)).unzip();
+    let grant = json!({"name": "load", "role": "run", "budgetUsd": budget, "requestsPerMinute": rate});
+    let key = gateway.post("/api/v1/keys", grant).await.ok();
     let headers = vec![("authorization".to_owned(), format!("Bearer {}", key["key"].as_str().unwrap_or_default()))];
     let model = format!("{provider}/{}", host.model());
     let steps = match work.kind.is_flow() {

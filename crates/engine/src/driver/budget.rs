@@ -9,12 +9,18 @@ use toolgate_wire::Error;
 
 use super::Driver;
 
-const ASK_AGAIN_EVERY: Duration = Duration::from_millis(25);
+/// The pause between a waiting run's questions grows, so that many long waits cost the database little.
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 impl Driver<'_> {
     /// For when the run is about to wait for something other than a provider. Its own children may need the money.
     pub(super) async fn release(&mut self) -> Result<(), Error> {
-        if self.job.is_budgeted { self.services.budgets.release(self.record).await } else { Ok(()) }
+        if self.job.is_budgeted {
+            self.services.budgets.release(&self.context.caller.key, self.record).await
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) async fn reserve_in_turn(&mut self, usd: f64) -> Result<(), Error> {
@@ -34,11 +40,13 @@ impl Driver<'_> {
         let Some(_first_in_queue) = self.wait(timeout, services.budget_queues.of(budget).lock_owned()).await? else {
             return Err(refusal);
         };
+        let mut pause = FIRST_PAUSE;
         while let Reservation::Busy { refusal, .. } = services.budgets.reserve(key, self.record, usd).await? {
             if since.elapsed() >= timeout {
                 return Err(refusal);
             }
-            self.wait(ASK_AGAIN_EVERY, std::future::pending::<()>()).await?;
+            self.wait(pause, std::future::pending::<()>()).await?;
+            pause = LONGEST_PAUSE.min(pause * 5 / 4);
         }
         Ok(())
     }

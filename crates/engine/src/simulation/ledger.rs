@@ -313,7 +313,7 @@ impl Budgets for Node {
         ready(Ok(Reservation::Made)).boxed()
     }
 
-    fn release<'a>(&'a self, _: &'a Run) -> BoxFuture<'a, Result<(), Error>> {
+    fn release<'a>(&'a self, _: &'a Key, _: &'a Run) -> BoxFuture<'a, Result<(), Error>> {
         ready(Ok(())).boxed()
     }
 }

@@ -62,6 +62,7 @@ impl World {
                 driven: Default::default(),
                 rates: node.clone(),
                 budgets: node.clone(),
+                schema_queue: crate::fair_queue::FairQueue::new(1, 1),
                 budget_queues: Default::default(),
                 observer: Arc::new(Unobserved),
             });

@@ -174,6 +174,9 @@ pub(crate) fn write_until_closed(shared: &Shared) {
         // Writing twice is harmless, and a deadlock with another node's deletion is over at once.
         match commit().or_else(|error| shared.health.check().map_err(|_| error).and_then(|()| commit())) {
             Ok(admitted) => {
+                let ended =
+                    group.iter().filter_map(|queued| queued.write.entry.as_ref()).filter(|it| !it.tally.is_pending());
+                shared.pools.give_back(ended.map(|entry| (entry.id.as_str(), entry.tally.spent())));
                 announce(shared, &group);
                 shared.queue.succeed(group, admitted);
             }

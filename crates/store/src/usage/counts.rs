@@ -24,6 +24,9 @@ pub(super) const COLUMNS: [&str; 11] = [
     "tool_failures",
 ];
 
+/// The position of `nano_usd`.
+const COST: usize = 6;
+
 /// Far above any true figure of one attempt, and low enough that a provider's nonsense cannot overflow a sum.
 const MAX_COUNT: u64 = 1 << 32;
 const MAX_ATTEMPT_NANO_USD: i64 = 1 << 44;
@@ -103,6 +106,12 @@ impl Tally {
         }
         let customer = run.customer_id.clone().map(|id| (customer_label(&id), id));
         Self { series: Series::of(run, model), customer, started: run.timestamp.as_second(), counts, elsewhere }
+    }
+
+    /// In billionths of a dollar.
+    pub fn spent(&self) -> i64 {
+        let all = self.elsewhere.iter().map(|(_, counts)| counts).chain([&self.counts]);
+        all.map(|counts| counts.0[COST]).sum()
     }
 
     pub fn is_pending(&self) -> bool {

@@ -10,6 +10,7 @@ use crate::support::*;
 
 on_both!(
     a_crowd_overshoots_by_less_than_one_turn,
+    a_busy_budget_is_served_from_a_pool_and_still_holds,
     a_run_is_held_to_the_budget_turn_by_turn,
     customers_have_budgets_by_period,
     a_dead_node_keeps_its_spend_and_loses_its_reservations,
@@ -48,13 +49,36 @@ async fn a_crowd_overshoots_by_less_than_one_turn(site: Site) {
     assert_eq!(spent_and_reserved(&nodes[0], &key).await, (1.02, 0.0));
 }
 
+async fn a_busy_budget_is_served_from_a_pool_and_still_holds(site: Site) {
+    let first = site.open().await;
+    let key = key(&first, Some(6.0)).await;
+    let nodes = [first.clone(), if site.url.is_some() { site.open().await } else { first }];
+    let had_a_pool = std::cell::Cell::new(false);
+    let spend_all = async |caller: usize| {
+        for turn in 0.. {
+            let (node, run) = (&nodes[caller % 2], starting(&key, None));
+            match node.reserve(&key, &run, 0.01).await {
+                Ok(Reservation::Made) => node.save(&having_spent(&run, 0.008, Status::Succeeded)).await.unwrap(),
+                Ok(Reservation::Busy { .. }) => tokio::time::sleep(std::time::Duration::from_millis(20)).await,
+                Err(refusal) => return assert_eq!(refusal.reason, Reason::BudgetExceeded),
+            }
+            if caller == 0 && turn < 16 && !had_a_pool.get() {
+                had_a_pool.set(site.sql("SELECT count(*) FROM reservations WHERE held >= 160000000") > Some(0));
+            }
+        }
+    };
+    join_all((0..16).map(spend_all)).await;
+    until("the pools to be given back", async || spent_and_reserved(&nodes[0], &key).await.1 == 0.0).await;
+    assert_eq!((spent_and_reserved(&nodes[0], &key).await.0, had_a_pool.get()), (6.0, true));
+}
+
 async fn a_run_is_held_to_the_budget_turn_by_turn(site: Site) {
     let store = site.open().await;
     let key = key(&store, Some(1.0)).await;
     let (run, other) = (starting(&key, None), starting(&key, None));
     store.reserve(&key, &run, 5.0).await.unwrap();
     assert_ne!(store.reserve(&key, &other, 0.1).await, Ok(Reservation::Made));
-    store.release(&having_spent(&run, 0.125, Status::Pending)).await.unwrap();
+    store.release(&key, &having_spent(&run, 0.125, Status::Pending)).await.unwrap();
     assert_eq!(spent_and_reserved(&store, &key).await, (0.0, 0.125));
 
     store.reserve(&key, &having_spent(&run, 0.5, Status::Pending), 0.25).await.unwrap();

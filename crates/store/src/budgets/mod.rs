@@ -3,6 +3,8 @@
 //! A budget's use is what the rollups say was spent, plus what runs under way have reserved. The transaction that writes
 //! a run's last state also adds its spend and drops its reservation, so money is never in both or in neither.
 
+mod pools;
+
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -12,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use toolgate_model::{BudgetPeriod, Key, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
+pub(crate) use self::pools::Pools;
 use crate::db::{Db, RETRY_AFTER, Value};
 use crate::digest::{customer_label, key_label};
 use crate::log::Entry;
@@ -99,40 +102,60 @@ impl Store {
     /// The request may go ahead if each budget that applies has anything left, after what was spent and what other
     /// runs hold.
     pub(crate) async fn hold(&self, key: &Key, run: &Run, most_usd: f64) -> Result<Reservation, Error> {
-        let customer = run.customer_id.as_deref().and_then(|id| self.customer_account(id));
-        // Always the key first, so that two reservations cannot wait for each other.
-        let accounts: Vec<_> = Account::of_key(key).into_iter().chain(customer).collect();
-        let (run_id, started, own, node) = (run.id.clone(), run.timestamp, spent_by(run), self.shared().node);
+        let accounts = self.accounts(key, run);
         let held = nano_usd(most_usd).min(MAX_RESERVATION_NANO_USD);
-        self.write(move |db| {
-            let mut outcome = Reservation::Made;
-            for account in &accounts {
-                db.lock(account.owner)?;
-                if let busy @ Reservation::Busy { .. } = account.check(db, &run_id, started, own)? {
-                    outcome = busy;
-                }
+        // Only a run's first request draws on the pools. After that the database must know what the run has spent.
+        let (pools, is_first) = (&self.shared().pools, run.responses.is_empty());
+        let is_busy = is_first && pools.note_request(&accounts);
+        if is_busy && pools.draw(&accounts, &run.id, held) {
+            return Ok(Reservation::Made);
+        }
+        let (run_id, started, own) = (run.id.clone(), run.timestamp, spent_by(run));
+        self.with(move |shared| {
+            for account in accounts.iter().filter(|_| is_busy) {
+                shared.pools.fill(shared, account, held)?;
             }
-            if outcome == Reservation::Made {
-                let row = |account: &Account| {
-                    let [owner, node, own, held, expires] =
-                        [account.owner, node, own, held, time::now() + HOUR].map(Value::from);
-                    [(&run_id).into(), owner, node, own, held, expires]
-                };
-                db.each(
-                    "INSERT INTO reservations VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (run_id, owner)
-                     DO UPDATE SET spent = excluded.spent, held = excluded.held, expires = excluded.expires",
-                    accounts.iter().map(row),
-                )?;
+            if is_busy && shared.pools.draw(&accounts, &run_id, held) {
+                return Ok(Reservation::Made);
+            }
+            let outcome = shared.database.write(|db| {
+                let mut outcome = Reservation::Made;
+                for account in &accounts {
+                    db.lock(account.owner)?;
+                    if let busy @ Reservation::Busy { .. } = account.check(db, &run_id, started, own)? {
+                        outcome = busy;
+                    }
+                }
+                let held = if outcome == Reservation::Made { held } else { 0 };
+                if held > 0 || own > 0 || !is_first {
+                    write_reservations(db, shared.node, &run_id, &accounts, own, held)?;
+                }
+                Ok::<_, Error>(outcome)
+            })?;
+            shared.pools.give_back([(run_id.as_str(), own)].into_iter().filter(|_| !is_first));
+            if outcome != Reservation::Made {
+                accounts.iter().try_for_each(|account| shared.pools.drain(shared, account))?;
             }
             Ok(outcome)
         })
         .await
     }
 
-    pub(crate) async fn let_go(&self, run: &Run) -> Result<(), Error> {
+    pub(crate) async fn let_go(&self, key: &Key, run: &Run) -> Result<(), Error> {
+        let accounts = self.accounts(key, run);
         let (run_id, own) = (run.id.clone(), spent_by(run));
-        let sql = "UPDATE reservations SET spent = ?2, held = 0 WHERE run_id = ?1";
-        self.write(move |db| db.execute(sql, &[(&run_id).into(), own.into()]).map(drop)).await
+        self.with(move |shared| {
+            shared.database.write(|db| write_reservations(db, shared.node, &run_id, &accounts, own, 0))?;
+            shared.pools.give_back([(run_id.as_str(), own)].into_iter());
+            Ok(())
+        })
+        .await
+    }
+
+    /// Always the key's first, so that two reservations cannot wait for each other.
+    fn accounts(&self, key: &Key, run: &Run) -> Vec<Account> {
+        let customer = run.customer_id.as_deref().and_then(|id| self.customer_account(id));
+        Account::of_key(key).into_iter().chain(customer).collect()
     }
 
     fn customer_account(&self, customer_id: &str) -> Option<Account> {
@@ -144,7 +167,11 @@ impl Store {
     async fn status(&self, account: Option<Account>) -> Result<Option<BudgetStatus>, Error> {
         let Some(account) = account else { return Ok(None) };
         let (Budget { budget_usd, budget_period }, now) = (account.budget, Timestamp::now());
-        let Used { settled, unsettled, held } = self.read(move |db| account.used(db, "", now)).await?;
+        let used = self.with(move |shared| {
+            shared.pools.drain(shared, &account)?;
+            shared.database.read(|db| account.used(db, "", now))
+        });
+        let Used { settled, unsettled, held } = used.await?;
         let resets_at = period(budget_period, now).1.map(time::timestamp);
         Ok(Some(BudgetStatus {
             budget_usd,
@@ -229,6 +256,25 @@ impl Account {
         }
         Ok(Reservation::Made)
     }
+}
+
+/// Sets what a run, or a pool, has spent and holds under each account.
+fn write_reservations(
+    db: &mut Db,
+    node: i64,
+    id: &str,
+    accounts: &[Account],
+    spent: i64,
+    held: i64,
+) -> Result<(), Error> {
+    let row = |account: &Account| {
+        let [owner, node, spent, held, expires] =
+            [account.owner, node, spent, held, time::now() + HOUR].map(Value::from);
+        [id.into(), owner, node, spent, held, expires]
+    };
+    let sql = "INSERT INTO reservations VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (run_id, owner)
+               DO UPDATE SET node = ?3, spent = ?4, held = ?5, expires = ?6";
+    db.each(sql, accounts.iter().map(row)).map(drop)
 }
 
 /// The start of the period that `time` is in, and its end if it has one.
