@@ -61,6 +61,8 @@ pub enum WarningReason {
     FileContentOmitted,
     /// Some pages of a PDF have no readable text.
     FilePagesUnread,
+    /// A value in a file may not stand beside its own label.
+    FileLayoutUncertain,
 
     /// The record lacks its messages, arguments and results.
     ContentNotRecorded,
