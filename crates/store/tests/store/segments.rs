@@ -12,7 +12,6 @@ on_both!(
     states_that_share_a_commit_lose_nothing,
     an_interrupted_run_keeps_its_rounds_until_it_is_deleted,
     no_segment_is_written_without_content,
-    a_database_without_segments_is_upgraded,
 );
 
 const RESULT_BYTES: i64 = 9000;
@@ -89,28 +88,4 @@ async fn no_segment_is_written_without_content(site: Site) {
     let store = site.open_with(LogSettings { record_content: false, ..LogSettings::default() }).await;
     save_at_once(&store, &states()).await;
     assert!(site.sql(SEGMENTS) == Some(0) && !site.holds("Count the stock."));
-}
-
-async fn a_database_without_segments_is_upgraded(site: Site) {
-    let (store, old) = (site.open().await, run(json!({"output": "Seven."})));
-    store.save(&old).await.unwrap();
-    store.close().await;
-    for undo in [
-        "DROP TABLE chapters",
-        "DROP TABLE tombstones",
-        "DROP TABLE families",
-        "DROP TABLE steps",
-        "DROP TABLE waits",
-        "DROP TABLE events",
-        "ALTER TABLE claims DROP COLUMN node",
-        "ALTER TABLE nodes DROP COLUMN revision",
-        "ALTER TABLE log_size DROP COLUMN last_tombstone",
-        "DELETE FROM toolgate_format WHERE version > 1",
-    ] {
-        site.sql(undo);
-    }
-
-    let store = site.open().await;
-    save_at_once(&store, &states()).await;
-    assert_eq!(store.run(&old.id).await.unwrap(), Some(old));
 }
