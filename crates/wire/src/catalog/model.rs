@@ -77,12 +77,23 @@ pub struct Limits {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Capabilities {
+    /// A config may also say `"emulated"`, which reads back as true.
+    #[serde(deserialize_with = "tool_use")]
     pub tool_use: bool,
     /// The provider itself can hold the answer to a schema. Elsewhere the gateway emulates it.
     pub structured_output: bool,
     pub reasoning: bool,
     /// The kinds of file that it reads as they are.
     pub media_types: Vec<String>,
+}
+
+/// The value of `capabilities.toolUse` that gives a model tools through its prompt.
+pub(super) const EMULATED: &str = "emulated";
+
+fn tool_use<'de, D: serde::Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+    let value = serde_json::Value::deserialize(input)?;
+    let usable = value.as_bool().or((value == EMULATED).then_some(true));
+    usable.ok_or_else(|| serde::de::Error::custom(r#"expected true, false or "emulated""#))
 }
 
 /// US dollars for a million tokens.

@@ -48,6 +48,8 @@ pub struct HistoryQuirks {
     pub refuses_failure_flag: bool,
     /// The media types that may sit inside a result. Other files follow the results.
     pub result_media_types: Vec<String>,
+    /// The host may cut a prompt that is too long for it, without saying so.
+    pub may_be_cut: bool,
 }
 
 /// The call ids that a provider accepts.
@@ -94,6 +96,11 @@ pub struct ToolQuirks {
     pub parallel_switch: bool,
     /// A tool can be marked `strict`.
     pub strict: bool,
+    /// The model may write a call into its text, where the host does not parse it.
+    pub written_in_text: bool,
+    /// The host is sent no tools, and the prompt describes them. `capabilities.toolUse = "emulated"` sets it.
+    #[serde(skip)]
+    pub emulated: bool,
 }
 
 /// The tool names that a provider accepts.
@@ -174,6 +181,8 @@ pub struct ThinkingQuirks {
     pub bars_tools: bool,
     /// Its thinking is valid only while all that came before is unchanged.
     pub bound_to_prefix: bool,
+    /// It may open its text with its reasoning, as in `<think>`, where the host does not parse that.
+    pub written_in_text: bool,
 }
 
 /// How an effort is written in a request.

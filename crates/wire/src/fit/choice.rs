@@ -75,7 +75,8 @@ impl Plan {
         let declares = !matches!(offer, Offer::Nothing);
         let emulated = constrained && declares && sent == Choice::Auto;
         Self {
-            calls_as_text: !declares && (needs_tools || withdraw || !model.capabilities.tool_use),
+            calls_as_text: quirks.tools.emulated
+                || (!declares && (needs_tools || withdraw || !model.capabilities.tool_use)),
             unenforced: constrained && (declares || has_tools) && (sent == Choice::Auto || quirks.tools.ignores_choice),
             in_words: emulated || (constrained && insist),
             offer,

@@ -5,6 +5,7 @@
 
 mod cache;
 mod choice;
+mod emulation;
 mod ids;
 mod names;
 mod pairing;
@@ -26,6 +27,7 @@ use self::names::Names;
 use crate::catalog::Model;
 use crate::json::{Json, Text};
 use crate::reply::Restore;
+use crate::reply::text::Expected;
 use crate::schema::{self, Adapted, Load};
 use crate::{
     CacheMark, Error, Extra, Extras, HostedTool, Instruction, Message, Prompt, Reason, Tool, ToolUse, WarningReason,
@@ -112,7 +114,7 @@ pub(crate) fn fit<'a>(
     let plan = Plan::new(prompt, model, ask.insist, native_output.is_some());
     let mut names = Names::new(prompt, model.quirks.tools.names);
     let enforced = native_output.as_ref().map(|output| output.load).unwrap_or_default();
-    let tools = declare(prompt, model, &plan.offer, enforced, &mut names, warnings)?;
+    let mut tools = declare(prompt, model, &plan.offer, enforced, &mut names, warnings)?;
 
     let (mut turns, taken_ids) = turns::arrange(prompt, &pairing, model, &names, plan.calls_as_text, warnings);
     let choice = plan.choice(&names);
@@ -135,6 +137,10 @@ pub(crate) fn fit<'a>(
     for constraint in lost {
         let message = format!("{} cannot enforce {constraint} of `responseSchema`; the gateway checks it.", model.id);
         warnings.add(WarningReason::SchemaConstraintLost, message);
+    }
+
+    if model.quirks.tools.emulated && !tools.is_empty() {
+        system.push(emulation::instruction(&std::mem::take(&mut tools)).into());
     }
 
     let mut fitted = Fitted {
@@ -161,6 +167,7 @@ pub(crate) fn fit<'a>(
         issuer: model.issuer.clone(),
         preface: preface.filter(|_| model.quirks.thinking.bound_to_prefix),
         taken_ids,
+        in_text: expected_in_text(prompt, model, &names),
         tools: names.into_originals(),
     };
     let checks =
@@ -227,6 +234,16 @@ fn declare(
         declared.push(FittedTool { name: names.on_wire(&tool.name), description, schema, strict, cache: tool.cache });
     }
     Ok(declared)
+}
+
+/// A tool that this turn withholds is expected too, so that a call to it is caught and not shown as the answer.
+fn expected_in_text(prompt: &Prompt, model: &Model, names: &Names) -> Option<Arc<Expected>> {
+    let tools = prompt.offered_tools().take_while(|_| model.quirks.tools.written_in_text).map(|tool| {
+        let schema = names.reshaping(&tool.name).map(|adapted| &adapted.json).or(tool.parameters.as_ref());
+        (names.on_wire(&tool.name), schema.cloned().unwrap_or(Json::EMPTY_OBJECT))
+    });
+    let expected = Expected { reasoning: model.quirks.thinking.written_in_text, tools: tools.collect() };
+    (expected.reasoning || !expected.tools.is_empty()).then(|| Arc::new(expected))
 }
 
 /// A declaration for each tool that the history called.

@@ -6,7 +6,7 @@ use foldhash::{HashSet, HashSetExt};
 
 use super::ids::Ids;
 use super::names::Names;
-use super::{File, FittedCall, FittedResult, Pairing, Piece, PieceKind};
+use super::{File, FittedCall, FittedResult, Pairing, Piece, PieceKind, emulation};
 use crate::catalog::{AfterResults, HistoryQuirks, Model};
 use crate::json::Text;
 use crate::{CacheMark, Document, Message, Part, Prompt, State, ToolResult, WarningReason, Warnings};
@@ -41,6 +41,7 @@ pub(super) fn arrange(
 ) -> (Vec<Turn>, HashSet<Text>) {
     let mut turns = Vec::with_capacity(prompt.messages.len());
     let mut builder = Builder::new(&mut turns, model, calls_as_text);
+    builder.after_results = builder.emulates_tools.then(|| emulation::after_results(prompt.response_schema.is_some()));
     let mut ids = Ids::new(model.quirks.history.call_ids, pairing.0.len());
     let mut taken_ids = HashSet::with_capacity(pairing.0.len());
     let mut results = pairing.0.iter();
@@ -65,7 +66,8 @@ pub(super) fn arrange(
                 let (id, name) = (ids.next(&call.id), names.on_wire(&call.name));
                 let fitted = FittedCall::new(call, id, name, names.reshaping(&call.name), warnings);
                 let result = results.next().map(|result| builder.fit_result(result, &fitted));
-                builder.model(if calls_as_text { Piece::text(fitted.told()) } else { piece(PieceKind::Call(fitted)) });
+                let tell = if builder.emulates_tools { emulation::call } else { FittedCall::told };
+                builder.model(if calls_as_text { Piece::text(tell(&fitted)) } else { piece(PieceKind::Call(fitted)) });
                 builder.owed.extend(result);
             }
             Part::Result(_) => {
@@ -78,7 +80,7 @@ pub(super) fn arrange(
     }
     builder.end_model_turn();
     builder.fill_blank_user();
-    if calls_as_text && !pairing.0.is_empty() {
+    if calls_as_text && !model.quirks.tools.emulated && !pairing.0.is_empty() {
         warnings.add(
             WarningReason::ToolHistoryAsText,
             format!("{} got the earlier tool calls and results as text.", model.id),
@@ -127,6 +129,8 @@ struct Builder<'a> {
     turns: &'a mut Vec<Turn>,
     quirks: &'a HistoryQuirks,
     calls_as_text: bool,
+    emulates_tools: bool,
+    after_results: Option<Text>,
     /// The results of the open model turn's calls, and the files that could not stay inside them.
     owed: Vec<Piece>,
     displaced: Vec<Piece>,
@@ -136,8 +140,17 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn new(turns: &'a mut Vec<Turn>, model: &'a Model, calls_as_text: bool) -> Self {
-        let quirks = &model.quirks.history;
-        Self { turns, quirks, calls_as_text, owed: Vec::new(), displaced: Vec::new(), blank_user: false }
+        let (quirks, emulates_tools) = (&model.quirks.history, model.quirks.tools.emulated);
+        Self {
+            turns,
+            quirks,
+            calls_as_text,
+            emulates_tools,
+            after_results: None,
+            owed: Vec::new(),
+            displaced: Vec::new(),
+            blank_user: false,
+        }
     }
 
     fn push(&mut self, role: Role, piece: Piece) {
@@ -242,7 +255,8 @@ impl<'a> Builder<'a> {
             self.displaced.extend([Piece::text(label), PieceKind::File(file).into()]);
         }
         fitted.failed &= !self.quirks.refuses_failure_flag;
-        if self.calls_as_text { Piece::text(fitted.told()) } else { PieceKind::Result(fitted).into() }
+        let tell = if self.emulates_tools { emulation::result } else { FittedResult::told };
+        if self.calls_as_text { Piece::text(tell(&fitted)) } else { PieceKind::Result(fitted).into() }
     }
 
     /// Tidies the model's turn, if one is open, and puts its results straight after it.
@@ -258,6 +272,7 @@ impl<'a> Builder<'a> {
         if self.owed.is_empty() {
             return;
         }
+        self.owed.extend(self.after_results.clone().map(Piece::text));
         self.turns.push(Turn { role: Role::User, pieces: mem::take(&mut self.owed) });
         let displaced = mem::take(&mut self.displaced);
         if !displaced.is_empty() {

@@ -37,6 +37,12 @@ pub enum WarningReason {
     ArgumentsMalformed,
     /// The model called a tool that it was not offered.
     ToolUnknown,
+    /// The model wrote a call as text, and the gateway made a call of it.
+    ToolCallRecovered,
+    /// The model wrote a call as text that cannot be read, or that names no offered tool. The run is `Degraded`.
+    ToolCallUnreadable,
+    /// The provider read far fewer tokens than it was sent, so it cut the prompt. The run is `Degraded`.
+    PromptTruncated,
 
     /// An argument was left out, because it could have replaced a value of the caller's.
     ArgumentIgnored,
@@ -48,6 +54,10 @@ pub enum WarningReason {
     InvalidUrl,
     /// A tool or a provider repeated a secret, which was masked.
     SecretRedacted,
+    /// A result was too long, so the model got its start, and can read on with `read_result`.
+    ResultShortened,
+    /// A tool's `select` does not fit its result, so the model got all of the result.
+    SelectNotApplied,
     /// An agent's run is `Degraded`.
     ChildRunDegraded,
     /// A stored tool's call failed and was not made good. Only the compatible routes give it, since they hide such calls.

@@ -1,11 +1,14 @@
 //! Builds a turn from what a decoder finds, by the same rules for every dialect, whole or streamed.
 
+mod scanning;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
+use self::scanning::Scanning;
 use super::{ModelTurn, Restore, failure};
 use crate::fit::scramble;
 use crate::json::{Json, Text, TextBuf};
@@ -87,12 +90,14 @@ pub(crate) struct Assembler {
     resume: Option<Resume>,
     closed: bool,
     lost_a_call: bool,
+    scanning: Option<Box<Scanning>>,
     pub warnings: Warnings,
 }
 
 impl Assembler {
     pub fn new(restore: Arc<Restore>, seed: u64, with_deltas: bool) -> Self {
         Self {
+            scanning: restore.in_text.clone().map(Scanning::new),
             restore,
             seed,
             drafts: Vec::new(),
@@ -120,6 +125,7 @@ impl Assembler {
 
     /// Opens a call under the caller's name for its tool. An id that is missing or taken is replaced.
     pub fn open_call(&mut self, id: Option<Text>, name: Text) -> PartId {
+        self.end_scan(false);
         let is_free = |id: &Text| !id.is_blank() && !self.restore.taken_ids.contains(id) && !self.call_ids.contains(id);
         let minted = || format!("call_{}", scramble(&self.drafts.len().to_le_bytes(), self.seed, 20)).into();
         let id = id.filter(is_free).unwrap_or_else(minted);
@@ -146,7 +152,8 @@ impl Assembler {
 
     /// The content part that came last, or a new one. For dialects that do not delimit their parts.
     pub fn current_content(&mut self) -> PartId {
-        self.last_if(|draft| matches!(draft.kind, Kind::Content)).unwrap_or_else(|| self.open_content())
+        let is_scanned = self.was_scanned(PartId(self.drafts.len().saturating_sub(1)));
+        self.last_if(|draft| is_scanned || matches!(draft.kind, Kind::Content)).unwrap_or_else(|| self.open_content())
     }
 
     /// The reasoning part that came last, or a new one.
@@ -170,6 +177,10 @@ impl Assembler {
             return;
         }
         self.received += fragment.escaped().len();
+        self.scan(part, fragment);
+    }
+
+    fn write(&mut self, part: PartId, fragment: Text) {
         let draft = &mut self.drafts[part.0];
         draft.text.push(&fragment);
         let Some(deltas) = &mut self.deltas else { return };
@@ -186,7 +197,7 @@ impl Assembler {
     }
 
     pub fn has_text(&self, part: PartId) -> bool {
-        !self.drafts[part.0].text.is_empty()
+        !self.drafts[part.0].text.is_empty() || self.was_scanned(part)
     }
 
     /// What the provider needs back with this part. Reasoning without state is never sent back.
@@ -201,6 +212,7 @@ impl Assembler {
 
     /// The provider's reason. `EndTurn` and `ToolUse` are alike: the turn's parts decide between them.
     pub fn finish(&mut self, reason: FinishReason) {
+        self.end_scan(reason.is_whole());
         self.finish = Some(reason);
         self.seal();
     }

@@ -3,6 +3,8 @@
 mod assembler;
 pub mod failure;
 mod sse;
+pub(crate) mod text;
+mod truncation;
 mod verbatim;
 
 use std::sync::Arc;
@@ -54,6 +56,8 @@ pub(crate) struct Restore {
     pub taken_ids: HashSet<Text>,
     /// By name on the wire.
     pub tools: HashMap<Text, Original>,
+    /// What the model may write into its text, if anything.
+    pub in_text: Option<Arc<text::Expected>>,
 }
 
 #[derive(Debug)]

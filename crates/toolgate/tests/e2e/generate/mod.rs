@@ -5,5 +5,6 @@ mod failures;
 mod replies;
 mod requests;
 mod response_schema;
+mod small_models;
 mod switching;
 mod tool_use;

@@ -11,7 +11,9 @@ use serde_json::{Map, Value};
 use self::access::Access;
 use super::data::{self, PRESETS, Preset, SHARED_RULES};
 use super::layer::Layer;
+use super::model::EMULATED;
 use super::pattern::Words;
+use super::quirks::ToolQuirks;
 use super::{Auth, Capabilities, CatalogError, Model, ModelConfig, Provider, ProviderConfig, Quirks};
 use crate::dialect::Dialect;
 
@@ -88,11 +90,18 @@ impl Host {
         let dialect = layers.iter().rev().find_map(|layer| layer.dialect).unwrap_or(self.dialect);
         let sum = Layer::sum(layers.into_iter().filter(|layer| layer.holds_in(dialect)));
 
+        let emulates_tools = sum.capabilities.get("toolUse").is_some_and(|value| value == EMULATED);
         let (mut capabilities, mut quirks): (Capabilities, Quirks) = (typed(sum.capabilities), typed(sum.quirks));
         for media_type in capabilities.media_types.iter_mut().chain(&mut quirks.history.result_media_types) {
             *media_type = media_type.trim().to_ascii_lowercase();
         }
         quirks.history.result_media_types.retain(|media_type| capabilities.media_types.contains(media_type));
+        if emulates_tools {
+            quirks.tools = ToolQuirks { emulated: true, written_in_text: true, ..ToolQuirks::default() };
+            // A host that enforced the answer's schema would leave the model no way to write a call.
+            quirks.output.with_tools = false;
+            quirks.history.calls_need_tools = false;
+        }
         // A model of which nothing is known is sent the effort that its caller asks for.
         if facts.is_some() && !capabilities.reasoning {
             quirks.thinking.efforts.clear();
