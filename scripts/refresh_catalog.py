@@ -80,6 +80,9 @@ RATES = {
     "cacheWrite": ("cache_creation_input_token_cost", "cache_write_mtok"),
     "longCacheWrite": ("cache_creation_input_token_cost_above_1hr", "cache_write_1h_mtok"),
 }
+SERVICE_TIERS = ("flex", "priority", "ultrafast")
+# What makes one model's name differ by region on Bedrock, and by date on Vertex.
+REGION_OR_DATE = re.compile(r"^(global|us|us-gov|eu|apac|jp|au|ca|in)\.|@.*")
 
 
 def stated(entry: Entry) -> Entry:
@@ -94,14 +97,34 @@ def price(rates: dict[str, float], long_rates: dict[str, float], above: int | No
     return {**base, "longContext": {"aboveTokens": above, "price": base | long}} if above else dict(base)
 
 
-def litellm_price(entry: Entry) -> Entry | None:
-    def rates(suffix: str) -> dict[str, float]:
-        return {ours: (entry.get(theirs + suffix) or 0) * 1e6 for ours, (theirs, _) in RATES.items()}
+def litellm_rates(entry: Entry, suffix: str = "") -> dict[str, float]:
+    rates = {key.replace("_above_12hr", "_above_1hr"): rate for key, rate in entry.items()}
+    return {ours: (rates.get(theirs + suffix) or 0) * 1e6 for ours, (theirs, _) in RATES.items()}
 
-    for key in entry:
-        if tier := re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", key):
-            return price(rates(""), rates(tier[1]), int(tier[2]) * 1000)
-    return price(rates(""), {}, None)
+
+def multiplier(base: dict[str, float], other: dict[str, float]) -> float | None:
+    """How many times the base the other rates are, if that is the same for all of them."""
+    ratios = [other[key] / base[key] for key in base if base[key] and other[key]]
+    is_whole = all(rates[key] for rates in (base, other) for key in ("input", "output"))
+    return round(ratios[0], 4) if is_whole and max(ratios) < min(ratios) * 1.05 else None
+
+
+def litellm_price(entry: Entry) -> Entry | None:
+    base = litellm_rates(entry)
+    tiers = (re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", key) for key in entry)
+    long = next(filter(None, tiers), None)
+    tokens = price(base, litellm_rates(entry, long[1]), int(long[2]) * 1000) if long else price(base, {}, None)
+    multipliers = {tier: multiplier(base, litellm_rates(entry, f"_{tier}")) for tier in SERVICE_TIERS}
+    multipliers |= {name: entry.get("provider_specific_entry", {}).get(name) for name in ("fast", "us")}
+    search = entry.get("search_context_cost_per_query", {}).get("search_context_size_medium")
+    return tokens and stated({**tokens, "multipliers": stated(multipliers), "webSearch": search or None})
+
+
+def other_names(name: str, entries: dict[str, Entry], listed: set[str]) -> Entry:
+    """The unlisted names of the same model, each with what it multiplies the price by."""
+    model, rates = REGION_OR_DATE.sub("", name), litellm_rates(entries.get(name, {}))
+    others = [other for other in sorted(entries) if other not in listed and REGION_OR_DATE.sub("", other) == model]
+    return stated({other: multiplier(rates, litellm_rates(entries[other])) for other in others})
 
 
 def genai_facts(source: Source, name: str) -> tuple[Entry | None, int | None]:
@@ -173,7 +196,10 @@ def models(preset: str, source: Source, litellm: dict[str, Entry]) -> dict[str, 
         if is_current(entry) and re.fullmatch(source.wanted, name) and not NOT_FOR_CHAT.search(name)
     }
     names.update(tomllib.loads((CATALOG / f"providers/{preset}.toml").read_text()).get("models", []))
-    return {name: facts(source, name, entries.get(name, {})) for name in sorted(names)}
+    return {
+        name: stated({**facts(source, name, entries.get(name, {})), "other_names": other_names(name, entries, names)})
+        for name in sorted(names)
+    }
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ pub struct Usage {
     pub output_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
-    /// The part of `cache_write_tokens` kept for an hour, which costs more.
+    /// The part of `cache_write_tokens` that is kept longer than usual, which costs more.
     #[serde(skip)]
     pub long_cache_write_tokens: u64,
     pub reasoning_tokens: u64,

@@ -32,6 +32,7 @@ pub(crate) fn turn(prompt: &Prompt) -> ModelTurn {
         finish,
         resume: None,
         lost_a_call: false,
+        bill: Default::default(),
         usage: Some(Usage::default()),
         warnings: Warnings::default(),
     }

@@ -138,6 +138,7 @@ pub(super) fn check(config: &CatalogConfig) -> Result<(), CatalogError> {
 
 fn is_sound(price: &Price) -> bool {
     let rates = [Some(price.input), Some(price.output), price.cache_read, price.cache_write, price.long_cache_write];
-    rates.into_iter().flatten().all(|rate| rate.is_finite() && rate >= 0.0)
+    let others = price.multipliers.values().copied().chain(price.web_search);
+    rates.into_iter().flatten().chain(others).all(|rate| rate.is_finite() && rate >= 0.0)
         && price.long_context.as_ref().is_none_or(|long| is_sound(&long.price))
 }

@@ -1,5 +1,7 @@
 //! One statement about some models, and the sum of all that concern one.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -21,6 +23,8 @@ pub(super) struct Layer {
     pub tier: Option<Tier>,
     pub publisher: Option<String>,
     pub price: Option<Price>,
+    /// The same model's names in other regions or by date, each with what it multiplies the price by.
+    pub other_names: BTreeMap<String, f64>,
     pub limits: Map<String, Value>,
     pub capabilities: Map<String, Value>,
     pub quirks: Map<String, Value>,

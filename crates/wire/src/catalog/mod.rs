@@ -12,6 +12,7 @@ mod lookup;
 mod model;
 mod patch;
 mod pattern;
+mod price;
 mod quirks;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ mod tests;
 pub use config::{Alias, CatalogConfig, CatalogError, ModelConfig, ProviderConfig};
 pub use entry::ModelEntry;
 pub use lookup::Catalog;
-pub use model::{Auth, Capabilities, Limits, LongContext, Model, Price, Provider, Tier};
+pub use model::{Auth, Capabilities, Limits, Model, Provider, Tier};
 pub use patch::Patch;
+pub use price::{Bill, LongContext, Price, PriceOptions};
 pub use quirks::*;

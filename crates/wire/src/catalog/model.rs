@@ -5,8 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Quirks;
-use crate::Usage;
+use super::{Price, Quirks};
 use crate::dialect::Dialect;
 use crate::json::Text;
 
@@ -94,48 +93,4 @@ fn tool_use<'de, D: serde::Deserializer<'de>>(input: D) -> Result<bool, D::Error
     let value = serde_json::Value::deserialize(input)?;
     let usable = value.as_bool().or((value == EMULATED).then_some(true));
     usable.ok_or_else(|| serde::de::Error::custom(r#"expected true, false or "emulated""#))
-}
-
-/// US dollars for a million tokens.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cache_read: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cache_write: Option<f64>,
-    /// For what is kept an hour.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub long_cache_write: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub long_context: Option<Box<LongContext>>,
-}
-
-/// The price of a whole request whose input is longer than `above_tokens`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct LongContext {
-    pub above_tokens: u64,
-    pub price: Price,
-}
-
-impl Price {
-    /// The cost of one request. Cached tokens with no price of their own cost what other input does.
-    pub fn of(&self, usage: &Usage) -> f64 {
-        if let Some(long) = self.long_context.as_ref().filter(|long| usage.input_tokens > long.above_tokens) {
-            return long.price.of(usage);
-        }
-        let cache_write = self.cache_write.unwrap_or(self.input);
-        let fresh = usage.input_tokens.saturating_sub(usage.cache_read_tokens).saturating_sub(usage.cache_write_tokens);
-        let items = [
-            (fresh, self.input),
-            (usage.cache_read_tokens, self.cache_read.unwrap_or(self.input)),
-            (usage.cache_write_tokens.saturating_sub(usage.long_cache_write_tokens), cache_write),
-            (usage.long_cache_write_tokens, self.long_cache_write.unwrap_or(cache_write)),
-            (usage.output_tokens, self.output),
-        ];
-        items.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
-    }
 }

@@ -15,6 +15,8 @@ pub struct Quirks {
     pub sampling: SamplingQuirks,
     pub thinking: ThinkingQuirks,
     pub cache: CacheStyle,
+    /// It takes no cache mark that lasts an hour.
+    pub refuses_long_cache: bool,
     pub chat: ChatQuirks,
     pub responses: ResponsesQuirks,
     pub files: FileLimits,
@@ -37,6 +39,8 @@ pub struct HistoryQuirks {
     pub may_start_with_model: bool,
     /// The last turn may be the model's.
     pub may_end_with_model: bool,
+    /// That turn is refused if it ends in white space, or beside thinking, a schema or a forced call.
+    pub strict_prefill: bool,
     /// A system message may stand in mid-conversation, and is heeded there.
     pub late_system: bool,
     /// A model turn's text must precede its calls.
@@ -147,7 +151,7 @@ pub struct SamplingQuirks {
     pub greedy_needs_top_p: bool,
     pub max_temperature: Option<f64>,
     pub top_p_range: Option<(f64, f64)>,
-    /// How many stop sequences it takes. Zero for none.
+    /// How many stop sequences it takes. The gateway applies any others.
     pub max_stops: Option<usize>,
     /// It refuses a stop sequence that is only white space.
     pub refuses_blank_stops: bool,

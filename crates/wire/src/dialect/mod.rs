@@ -9,7 +9,7 @@ mod openai_chat;
 mod openai_responses;
 mod state;
 #[cfg(test)]
-mod trial;
+pub(crate) mod trial;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use schemars::JsonSchema;

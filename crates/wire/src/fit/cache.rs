@@ -31,12 +31,15 @@ pub(super) fn place_marks(fitted: &mut Fitted<'_>, caching: Caching, warnings: &
             warnings.add(WarningReason::CacheMarkDropped, format!("{} cannot take every cache mark.", fitted.model.id));
         }
     }
-    let after_short = marks.iter_mut().map(|(_, mark)| mark).skip_while(|mark| ***mark != Some(CacheMark::FiveMinutes));
+    // A one-hour mark cannot follow a five-minute one.
+    let may_be_long =
+        |mark: Option<CacheMark>| !fitted.model.quirks.refuses_long_cache && mark != Some(CacheMark::FiveMinutes);
+    let after_short = marks.iter_mut().map(|(_, mark)| mark).skip_while(|mark| may_be_long(***mark));
     for mark in after_short.filter(|mark| ***mark == Some(CacheMark::OneHour)) {
         **mark = Some(CacheMark::FiveMinutes);
         warnings.add(
             WarningReason::ParameterAdjusted,
-            "A one-hour cache mark cannot follow a five-minute one, and was shortened.",
+            format!("{} cannot take a one-hour cache mark in that place, so it lasts five minutes.", fitted.model.id),
         );
     }
     if caching == Caching::Off || !marks.is_empty() || fitted.tools.is_empty() {

@@ -120,9 +120,10 @@ pub(crate) fn fit<'a>(
     let choice = plan.choice(&names);
     let thinking = Thinking::fit(prompt, model, &turns, !tools.is_empty(), choice.forces_a_call(), warnings)?;
     let leaves_model_free = thinking.is_off(model) && prompt.response_schema.is_none() && !choice.forces_a_call();
-    let may_end_with_model =
-        ask.resume == Some(Resume::AsItIs) || (model.quirks.history.may_end_with_model && leaves_model_free);
-    let preface = turns::conclude(&mut turns, model, plan.nudge(prompt, &names), may_end_with_model);
+    let history = &model.quirks.history;
+    let may_end_with_model = ask.resume == Some(Resume::AsItIs)
+        || (history.may_end_with_model && (leaves_model_free || !history.strict_prefill));
+    let preface = turns::conclude(&mut turns, model, plan.nudge(prompt, &names), may_end_with_model, warnings);
 
     let mut system: Vec<_> = prompt.system.iter().filter(|block| !block.text.is_blank()).cloned().collect();
     let schema_deferred = native_output.is_some() && !tools.is_empty() && !model.quirks.output.with_tools;
@@ -169,6 +170,7 @@ pub(crate) fn fit<'a>(
         taken_ids,
         in_text: expected_in_text(prompt, model, &names),
         tools: names.into_originals(),
+        stops: std::mem::take(&mut fitted.sampling.emulated_stops),
     };
     let checks =
         Checks { hold_back: plan.unenforced || schema_emulated, forbid_calls: plan.forbids_calls, schema_deferred };

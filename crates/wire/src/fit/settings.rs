@@ -8,6 +8,7 @@ use crate::{Effort, Error, Prompt, Reason, Settings, WarningReason, Warnings};
 /// The limit for a provider that needs one, when neither the caller nor the catalog has any.
 const FALLBACK_MAX_TOKENS: u32 = 8192;
 const MIN_THINKING_BUDGET: u32 = 1024;
+const MAX_EMULATED_STOP_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Thinking {
@@ -113,6 +114,8 @@ pub(crate) struct Sampling {
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
     pub stop: Vec<Text>,
+    /// The stop sequences that the model does not take, which the gateway applies to its reply.
+    pub emulated_stops: Vec<String>,
     pub seed: Option<i64>,
     /// Only ever set beside tools.
     pub parallel_calls: Option<bool>,
@@ -155,16 +158,19 @@ impl Sampling {
             let switch = model.quirks.tools.parallel_switch;
             has_tools && keeps("parallelToolCalls", unless(switch || *parallel, "has no such switch")) && switch
         });
-        let usable = |stop: &&Text| {
-            keeps(
-                "stop",
-                unless(!(quirks.refuses_blank_stops && stop.is_blank()), "takes none that is only white space"),
-            )
-        };
-        let stop: Vec<_> = asked.stop.iter().filter(|stop| !stop.is_empty()).filter(usable).cloned().collect();
-        let too_many = quirks.max_stops.filter(|max| stop.len() > *max);
-        let refusal = too_many.map(|max| if max == 0 { "does not take it" } else { "does not take so many" });
-        let stop = if keeps("stop", refusal) { stop } else { Vec::new() };
+        let (mut stop, mut emulated_stops) = (Vec::new(), Vec::new());
+        for sequence in asked.stop.iter().filter(|sequence| !sequence.is_empty()) {
+            let has_room = quirks.max_stops.is_none_or(|max| stop.len() < max);
+            match has_room && !(quirks.refuses_blank_stops && sequence.is_blank()) {
+                true => stop.push(sequence.clone()),
+                false => emulated_stops.push(sequence.to_string()),
+            }
+        }
+        // Each is searched for in every piece of the reply, so their size is bounded.
+        if emulated_stops.iter().map(String::len).sum::<usize>() > MAX_EMULATED_STOP_BYTES {
+            keeps("stop", Some("does not take so many"));
+            emulated_stops.clear();
+        }
 
         let max_tokens = asked.max_tokens.map(|wanted| {
             let allowed = wanted.min(model.limits.output_tokens.unwrap_or(u32::MAX)).max(quirks.min_output_tokens);
@@ -176,7 +182,7 @@ impl Sampling {
             }
             allowed
         });
-        Self { max_tokens, temperature, top_p, stop, seed, parallel_calls }
+        Self { max_tokens, temperature, top_p, stop, emulated_stops, seed, parallel_calls }
     }
 
     pub fn stops(&self) -> Option<&[Text]> {

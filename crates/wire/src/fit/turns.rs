@@ -80,6 +80,8 @@ pub(super) fn arrange(
     }
     builder.end_model_turn();
     builder.fill_blank_user();
+    builder.added.iter().for_each(|words| warn_of_turn(words, model, warnings));
+    turns.iter_mut().for_each(label_lone_files);
     if calls_as_text && !model.quirks.tools.emulated && !pairing.0.is_empty() {
         warnings.add(
             WarningReason::ToolHistoryAsText,
@@ -95,21 +97,44 @@ pub(super) fn conclude(
     model: &Model,
     nudge: Option<Text>,
     may_end_with_model: bool,
+    warnings: &mut Warnings,
 ) -> Option<Text> {
     let opens_in_text = |turn: &Turn| turn.pieces.iter().all(|piece| matches!(piece.kind, PieceKind::Text(_)));
     let may_start_with = |turn: &Turn| model.quirks.history.may_start_with_model && opens_in_text(turn);
     if turns.first().is_none_or(|first| first.role == Role::Model && !may_start_with(first)) {
         turns.insert(0, Turn { role: Role::User, pieces: vec![Piece::text(OPENING)] });
+        warn_of_turn(OPENING, model, warnings);
     }
-    // Claude refuses to continue a text that ends in white space.
+    let is_strict = model.quirks.history.strict_prefill;
     let can_continue = |turn: &Turn| match turn.pieces.last().map(|piece| &piece.kind) {
-        Some(PieceKind::Text(text)) => may_end_with_model && !text.decode().ends_with(char::is_whitespace),
+        Some(PieceKind::Text(text)) if is_strict => may_end_with_model && !text.decode().ends_with(char::is_whitespace),
         _ => may_end_with_model,
     };
     let needs_user = turns.last().is_some_and(|last| last.role == Role::Model && !can_continue(last));
+    if needs_user && nudge.is_none() {
+        warn_of_turn(CONTINUE, model, warnings);
+    }
     let added = nudge.or_else(|| needs_user.then(|| CONTINUE.into()))?;
     Builder::new(turns, model, false).user(Piece::text(added.clone()));
     Some(added)
+}
+
+fn warn_of_turn(words: &str, model: &Model, warnings: &mut Warnings) {
+    let message = format!("{} would refuse the conversation as it is, so the turn \"{words}\" was added.", model.id);
+    warnings.add(WarningReason::TurnAdded, message);
+}
+
+/// Some providers refuse a file in a turn that has no text. Only the finished turns show which those are.
+fn label_lone_files(turn: &mut Turn) {
+    let first_file = turn.pieces.iter().enumerate().find_map(|(at, piece)| match &piece.kind {
+        PieceKind::File(file) => Some((at, file)),
+        _ => None,
+    });
+    let Some((at, file)) = first_file else { return };
+    if !turn.pieces.iter().any(|piece| matches!(piece.kind, PieceKind::Text(_))) {
+        let label = Piece::text(format!("Attached: {}", file.name));
+        turn.pieces.insert(at, label);
+    }
 }
 
 /// The message's state, if this model issued it. Reasoning from elsewhere is never replayed, not even as text.
@@ -136,6 +161,8 @@ struct Builder<'a> {
     displaced: Vec<Piece>,
     /// A blank user message came last. It needs words only if nothing else separates two model turns.
     blank_user: bool,
+    /// The words of the turns that the gateway had to add.
+    added: Vec<&'static str>,
 }
 
 impl<'a> Builder<'a> {
@@ -150,6 +177,7 @@ impl<'a> Builder<'a> {
             owed: Vec::new(),
             displaced: Vec::new(),
             blank_user: false,
+            added: Vec::new(),
         }
     }
 
@@ -160,6 +188,13 @@ impl<'a> Builder<'a> {
         }
     }
 
+    fn add(&mut self, role: Role, words: &'static str) {
+        self.push(role, Piece::text(words));
+        if !self.added.contains(&words) {
+            self.added.push(words);
+        }
+    }
+
     fn model(&mut self, piece: Piece) {
         self.fill_blank_user();
         self.push(Role::Model, piece);
@@ -167,7 +202,7 @@ impl<'a> Builder<'a> {
 
     fn fill_blank_user(&mut self) {
         if mem::take(&mut self.blank_user) && self.turns.last().is_none_or(|last| last.role != Role::User) {
-            self.push(Role::User, Piece::text(BLANK_USER));
+            self.add(Role::User, BLANK_USER);
         }
     }
 
@@ -187,13 +222,11 @@ impl<'a> Builder<'a> {
             self.blank_user = true;
             return;
         }
-        let last = self.turns.last().filter(|turn| turn.role == Role::User).and_then(|turn| turn.pieces.last());
-        let mut unnamed_text = text.is_blank() && !last.is_some_and(|piece| matches!(piece.kind, PieceKind::Text(_)));
         for document in documents {
             match File::or_text(document) {
                 Ok(file) => {
-                    let label = mem::take(&mut unnamed_text).then(|| format!("Attached: {}", file.name));
-                    self.user_file(label, file);
+                    self.part_from_results(!file.is_image());
+                    self.user(PieceKind::File(file).into());
                 }
                 Err(labelled) => self.user(Piece::text(labelled)),
             }
@@ -202,12 +235,6 @@ impl<'a> Builder<'a> {
             self.user(Piece::text(text.clone()));
         }
         self.mark_last(cache);
-    }
-
-    fn user_file(&mut self, label: Option<String>, file: File) {
-        self.part_from_results(!file.is_image());
-        label.into_iter().for_each(|label| self.user(Piece::text(label)));
-        self.user(PieceKind::File(file).into());
     }
 
     fn user(&mut self, piece: Piece) {
@@ -226,9 +253,7 @@ impl<'a> Builder<'a> {
             AfterResults::Together => return,
             AfterResults::TogetherExceptDocuments if !document_next => return,
             AfterResults::Separate => {}
-            AfterResults::Bridged | AfterResults::TogetherExceptDocuments => {
-                self.push(Role::Model, Piece::text(BRIDGE))
-            }
+            AfterResults::Bridged | AfterResults::TogetherExceptDocuments => self.add(Role::Model, BRIDGE),
         }
         self.turns.push(Turn { role: Role::User, pieces: Vec::new() });
     }

@@ -20,6 +20,8 @@ pub enum WarningReason {
     ReasoningDropped,
     /// Earlier calls and results were given to the model as text.
     ToolHistoryAsText,
+    /// The gateway added a turn, because the model would have refused the conversation without it.
+    TurnAdded,
     /// A model failed, and a fallback took over.
     FallbackUsed,
     /// The provider cannot count tokens, so the count is estimated from the size of the text.

@@ -9,7 +9,9 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use self::scanning::Scanning;
+use super::stops::Stops;
 use super::{ModelTurn, Restore, failure};
+use crate::catalog::Bill;
 use crate::fit::scramble;
 use crate::json::{Json, Text, TextBuf};
 use crate::schema::Adapted;
@@ -56,7 +58,7 @@ impl Delta {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PartId(usize);
 
 struct Draft {
@@ -91,6 +93,8 @@ pub(crate) struct Assembler {
     closed: bool,
     lost_a_call: bool,
     scanning: Option<Box<Scanning>>,
+    stops: Stops,
+    pub bill: Bill,
     pub warnings: Warnings,
 }
 
@@ -111,6 +115,8 @@ impl Assembler {
             resume: None,
             closed: false,
             lost_a_call: false,
+            stops: Stops::default(),
+            bill: Bill::default(),
             warnings: Warnings::default(),
         }
     }
@@ -180,7 +186,25 @@ impl Assembler {
         self.scan(part, fragment);
     }
 
+    /// Adds a fragment, unless it comes after a stop sequence.
     fn write(&mut self, part: PartId, fragment: Text) {
+        if self.restore.stops.is_empty() {
+            return self.push(part, fragment);
+        }
+        match self.drafts[part.0].kind {
+            _ if self.stops.matched => {}
+            Kind::Content => {
+                let ready = self.stops.pass(&self.restore.stops, part, &fragment);
+                self.push(part, ready);
+            }
+            _ => self.push(part, fragment),
+        }
+    }
+
+    fn push(&mut self, part: PartId, fragment: Text) {
+        if fragment.is_empty() {
+            return;
+        }
         let draft = &mut self.drafts[part.0];
         draft.text.push(&fragment);
         let Some(deltas) = &mut self.deltas else { return };
@@ -197,7 +221,7 @@ impl Assembler {
     }
 
     pub fn has_text(&self, part: PartId) -> bool {
-        !self.drafts[part.0].text.is_empty() || self.was_scanned(part)
+        !self.drafts[part.0].text.is_empty() || self.was_scanned(part) || self.stops.holds(part)
     }
 
     /// What the provider needs back with this part. Reasoning without state is never sent back.
@@ -213,14 +237,14 @@ impl Assembler {
     /// The provider's reason. `EndTurn` and `ToolUse` are alike: the turn's parts decide between them.
     pub fn finish(&mut self, reason: FinishReason) {
         self.end_scan(reason.is_whole());
-        self.finish = Some(reason);
+        self.finish = Some(if self.stops.matched { FinishReason::StopSequence } else { reason });
         self.seal();
     }
 
     /// The provider stopped early, and will go on if asked.
     pub fn pause(&mut self, resume: Resume) {
         self.finish(FinishReason::MaxTokens);
-        self.resume = Some(resume);
+        self.resume = (!self.stops.matched).then_some(resume);
     }
 
     pub fn has_finished(&self) -> bool {
@@ -252,6 +276,9 @@ impl Assembler {
 
     /// Clients that take one block at a time need a block's signature before the next one starts.
     fn seal(&mut self) {
+        if let Some((part, held)) = self.stops.release() {
+            self.push(part, held);
+        }
         while self.deltas.is_some() && self.sealed < self.drafts.len() {
             let (part, draft) = (PartId(self.sealed), &self.drafts[self.sealed]);
             self.sealed += 1;
@@ -275,7 +302,7 @@ impl Assembler {
     }
 
     fn emit(&mut self, part: PartId, kind: impl FnOnce() -> DeltaKind) {
-        if let Some(deltas) = &mut self.deltas {
+        if let Some(deltas) = self.deltas.as_mut().filter(|_| !self.stops.is_past(part)) {
             deltas.push(Delta { part: part.0, kind: kind() });
         }
     }
@@ -289,7 +316,9 @@ impl Assembler {
 
     pub(super) fn into_turn(mut self) -> Result<ModelTurn, Error> {
         let reason = self.finish.ok_or_else(failure::broke_off)?;
-        let drafts = std::mem::take(&mut self.drafts);
+        self.seal();
+        let mut drafts = std::mem::take(&mut self.drafts);
+        drafts.truncate((0..drafts.len()).take_while(|part| !self.stops.is_past(PartId(*part))).count());
         let last = drafts.iter().rposition(|draft| !draft.text.is_empty() || matches!(draft.kind, Kind::Call { .. }));
         let mut messages = Vec::with_capacity(drafts.len());
         for (position, Draft { kind, text, state }) in drafts.into_iter().enumerate() {
@@ -321,8 +350,8 @@ impl Assembler {
             FinishReason::ToolUse => FinishReason::EndTurn,
             other => other,
         };
-        let Self { resume, usage, warnings, lost_a_call, .. } = self;
-        Ok(ModelTurn { messages, finish, resume, usage, warnings, lost_a_call })
+        let Self { resume, usage, warnings, lost_a_call, bill, .. } = self;
+        Ok(ModelTurn { messages, finish, resume, usage, warnings, lost_a_call, bill })
     }
 
     /// The call as the caller gets it, unless it cannot be trusted to be what the model meant.

@@ -2,10 +2,12 @@
 
 mod assembler;
 pub mod failure;
+mod refusal;
 mod sse;
 pub(crate) mod text;
 mod truncation;
 mod verbatim;
+mod stops;
 
 use std::sync::Arc;
 
@@ -18,6 +20,7 @@ pub(crate) use sse::Sse;
 pub use verbatim::Verbatim;
 pub(crate) use verbatim::verbatim;
 
+use crate::catalog::Bill;
 use crate::json::Text;
 use crate::schema::Adapted;
 use crate::{Error, FinishReason, Message, Resume, Usage, Warnings};
@@ -34,6 +37,7 @@ pub struct ModelTurn {
     pub warnings: Warnings,
     /// It was cut off in a call, which was left out.
     pub lost_a_call: bool,
+    pub bill: Bill,
 }
 
 impl ModelTurn {
@@ -58,6 +62,8 @@ pub(crate) struct Restore {
     pub tools: HashMap<Text, Original>,
     /// What the model may write into its text, if anything.
     pub in_text: Option<Arc<text::Expected>>,
+    /// The stop sequences that the model was not given.
+    pub stops: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -114,14 +120,16 @@ impl Reader {
     /// The bytes have ended.
     pub fn end(&mut self) -> Result<(), Error> {
         if let Some(framer) = &mut self.framer {
-            // What a stream leaves unfinished is the cut, not a second fault.
-            let last = framer.end(&mut |data| event(&mut *self.decoder, &mut self.turn, data));
-            return last.map_err(|error| if failure::is_unreadable(&error) { failure::broke_off() } else { error });
+            return framer.end(&mut |data| {
+                // What a stream leaves unfinished is the cut, not a second fault.
+                let is_whole = serde_json::from_slice::<serde::de::IgnoredAny>(&data).is_ok();
+                let read = event(&mut *self.decoder, &mut self.turn, data);
+                read.map_err(|error| if is_whole { error } else { failure::broke_off() })
+            });
         }
         let body = text(if self.body.len() == 1 { self.body.remove(0) } else { self.body.concat().into() })?;
         match self.decoder.whole(&body, &mut self.turn) {
             Ok(()) if self.turn.has_finished() => Ok(()),
-            Err(error) if !failure::is_unreadable(&error) => Err(error),
             unusable => Err(failure::within(&body)
                 .or(unusable.err())
                 .unwrap_or_else(|| failure::unreadable("it does not say how the turn ended"))),

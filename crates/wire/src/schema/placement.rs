@@ -13,6 +13,13 @@ pub(super) fn fit(tree: &mut Value, rules: &SchemaRules, work: &mut Work) -> Res
     if rules.refuses_refs {
         let defs = root.shift_remove("$defs").unwrap_or_default();
         inline(tree, &defs, 0, work)?;
+    } else if rules.misreads_refs && root.contains_key("$defs") {
+        let mut written_out = root.clone();
+        let defs = written_out.shift_remove("$defs").unwrap_or_default();
+        let mut written_out = Value::Object(written_out);
+        if inline(&mut written_out, &defs, 0, &mut work.clone()).is_ok() {
+            *tree = written_out;
+        }
     }
     tree::each(tree, |node, _| {
         if rules.needs_items && tree::has_type(node, "array") {

@@ -9,6 +9,8 @@ pub struct SchemaRules {
     pub plain_keys: bool,
     /// It takes no `$ref`.
     pub refuses_refs: bool,
+    /// The model misreads a `$ref`, so each is written out, unless the schema is recursive.
+    pub misreads_refs: bool,
     /// Nothing may stand beside a `$ref`.
     pub bare_refs: bool,
     /// It takes no `$schema` and no `$id`.

@@ -139,6 +139,7 @@ pub(super) fn push(node: &mut Node, keyword: &str, item: Value) {
 }
 
 /// What adapting one schema has lost, and how much more it may copy.
+#[derive(Clone)]
 pub(super) struct Work {
     pub lost: Vec<String>,
     spare_bytes: usize,

@@ -4,6 +4,7 @@
 mod bedrock;
 mod clients;
 mod cohere;
+mod costs;
 mod gemini;
 mod harness;
 mod invariants;

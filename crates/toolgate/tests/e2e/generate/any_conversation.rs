@@ -1,5 +1,7 @@
 //! A seeded property test: any valid conversation reaches every host whole, and as the same bytes from any process.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
@@ -11,6 +13,8 @@ use crate::support::*;
 
 /// `TOOLGATE_CONVERSATIONS` asks for more.
 const CONVERSATIONS: usize = 40;
+
+const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 /// Models whose rules differ from those of their host's usual one.
 const OTHER_MODELS: &[(Host, &str)] = &[
@@ -29,6 +33,11 @@ const OTHER_MODELS: &[(Host, &str)] = &[
 enum Step {
     User,
     Content,
+    /// A user's PDF or picture, with or without words.
+    File {
+        is_pdf: bool,
+        with_text: bool,
+    },
     Blank(&'static str, &'static str),
     ForeignReasoning,
     /// With the order in which their results come, and whether the user speaks before they do.
@@ -72,6 +81,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     let step = prop_oneof![
         3 => Just(Step::User),
         2 => Just(Step::Content),
+        3 => any::<(bool, bool)>().prop_map(|(is_pdf, with_text)| Step::File { is_pdf, with_text }),
         2 => (select(&["user", "content"][..]), select(&["", " \n"][..])).prop_map(|(kind, text)| Step::Blank(kind, text)),
         1 => Just(Step::ForeignReasoning),
         4 => calls.prop_map(|(exchanges, order, interrupted)| Step::Calls(exchanges, order, interrupted)),
@@ -87,12 +97,24 @@ struct Conversation {
     texts: Vec<String>,
     /// The mark in a call's arguments, and the marks that its result must hold.
     pairs: Vec<(String, Vec<String>)>,
+    has_picture: bool,
 }
 
 impl Conversation {
     fn say(&mut self, kind: &str) {
         self.texts.push(format!("text-{} \"é\"\n🚲", self.messages.len()));
         self.messages.push(json!({"type": kind, "value": self.texts.last()}));
+    }
+
+    fn attach(&mut self, is_pdf: bool, with_text: bool) {
+        match with_text {
+            true => self.say("user"),
+            false => self.messages.push(user("")),
+        }
+        let pdf = STANDARD.encode(include_bytes!("../../../../files/tests/fixtures/page.pdf"));
+        let source = json!({"type": "base64", "data": if is_pdf { &pdf } else { PIXEL }});
+        self.messages.last_mut().unwrap()["documents"] = json!([{"source": source}]);
+        self.has_picture |= !is_pdf;
     }
 
     fn exchange(&mut self, mut exchanges: Vec<Exchange>, order: u8, interrupted: bool) {
@@ -179,6 +201,7 @@ async fn any_valid_conversation_continues_on_any_model() {
             match step {
                 Step::User => conversation.say("user"),
                 Step::Content => conversation.say("content"),
+                Step::File { is_pdf, with_text } => conversation.attach(is_pdf, with_text),
                 Step::Blank(kind, text) => conversation.messages.push(json!({"type": kind, "value": text})),
                 Step::ForeignReasoning => {
                     let data = json!({"issuer": "elsewhere", "state": {"signature": "foreign"}});
@@ -203,6 +226,10 @@ async fn any_valid_conversation_continues_on_any_model() {
             let (case, request) =
                 (format!("conversation {number} on {model}"), with(request.clone(), json!({"model": model})));
             let reply = generate(&gateway, request.clone(), false).await;
+            // Some models see no pictures.
+            if conversation.has_picture && reply["reason"] == "file_unreadable" {
+                continue;
+            }
             assert_eq!(reply["status"], "Succeeded", "{case}: {reply}\n{}", fake.last().text());
             let received = fake.last();
             conversation.assert_arrived(&received, &case);

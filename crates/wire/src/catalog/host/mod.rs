@@ -69,7 +69,13 @@ impl Host {
 
     /// A snapshot, such as `gpt-5.4-2026-12-01`, has the facts of its model, but need not have its price.
     fn facts_of(&self, name: &str) -> Option<Layer> {
-        self.facts.get(name).cloned().or_else(|| {
+        let under_other_name = || {
+            let (facts, factor) = self.facts.values().find_map(|facts| Some((facts, facts.other_names.get(name)?)))?;
+            let mut facts = facts.clone();
+            facts.price = facts.price.map(|price| price.times(*factor));
+            Some(facts)
+        };
+        self.facts.get(name).cloned().or_else(under_other_name).or_else(|| {
             let is_snapshot = |suffix: &str| {
                 matches!(suffix.as_bytes(), [b'@', ..] | b"-latest" | [b'-', b'0'..=b'9', b'0'..=b'9', ..])
             };

@@ -97,3 +97,14 @@ fn embedding_models_have_their_publishers_prices() {
     let ids = ["openai/text-embedding-3-small", "mistral/codestral-embed-2505", "lab/text-embedding-3-small"];
     assert_eq!(ids.map(price), [Some(0.02), Some(0.15), None]);
 }
+
+#[test]
+fn a_model_has_a_price_in_each_region_and_under_its_dated_id() {
+    let catalog = everything();
+    let input = |id| model(&catalog, id).price.as_ref().map(|price| price.input);
+    assert_eq!(input("bedrock/global.anthropic.claude-sonnet-5"), Some(2.0));
+    assert_eq!(input("bedrock/us.anthropic.claude-sonnet-5"), Some(2.2));
+    assert_eq!(input("bedrock/eu.anthropic.claude-sonnet-5"), Some(2.2));
+    assert_eq!(input("vertex/claude-haiku-4-5@20251001"), Some(1.0));
+    assert_eq!(input("bedrock/mars.anthropic.claude-sonnet-5"), None);
+}

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::blocks::{Block, BlockKind};
+use super::usage::{Tally, WireUsage};
 use crate::dialect::state::BlockState;
 use crate::json::{Json, Text, TextBuf};
 use crate::reply::{Assembler, Decoder, PartId, failure, parse};
@@ -63,26 +64,6 @@ struct WireDelta {
     stop_reason: Option<Text>,
 }
 
-#[derive(Deserialize)]
-struct WireUsage {
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    cache_read_input_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
-    cache_creation: Option<CacheCreation>,
-    output_tokens_details: Option<OutputDetails>,
-}
-
-#[derive(Deserialize)]
-struct CacheCreation {
-    ephemeral_1h_input_tokens: Option<u64>,
-}
-
-#[derive(Deserialize)]
-struct OutputDetails {
-    thinking_tokens: Option<u64>,
-}
-
 /// What a block has gathered that can be settled only at its end.
 enum Open {
     Text {
@@ -108,7 +89,7 @@ enum Open {
 #[derive(Default)]
 pub(super) struct AnthropicDecoder {
     open: BTreeMap<u64, Open>,
-    uncached_input: u64,
+    usage: Tally,
 }
 
 impl Decoder for AnthropicDecoder {
@@ -119,7 +100,7 @@ impl Decoder for AnthropicDecoder {
     fn event(&mut self, data: &ByteString, turn: &mut Assembler) -> Result<(), Error> {
         let Event { kind, index, delta, content_block, message, usage } = parse(data)?;
         if let Some(usage) = usage {
-            self.count(*usage, turn);
+            self.usage.update(*usage, turn);
         }
         match kind {
             EventKind::ContentBlockDelta => delta.map_or(Ok(()), |delta| self.extend(index, delta, turn))?,
@@ -138,7 +119,7 @@ impl Decoder for AnthropicDecoder {
 impl AnthropicDecoder {
     fn message(&mut self, message: WireMessage, turn: &mut Assembler) -> Result<(), Error> {
         if let Some(usage) = message.usage {
-            self.count(usage, turn);
+            self.usage.update(usage, turn);
         }
         let mut changes = message.input_transformations.into_iter().flatten();
         if changes.any(|change| change.kind.is_none_or(|kind| kind == "thinking_dropped")) {
@@ -235,26 +216,6 @@ impl AnthropicDecoder {
             other => return Err(failure::faulty_finish(other)),
         }
         Ok(())
-    }
-
-    /// Each report restates some of the counts. `input_tokens` leaves the cache out.
-    fn count(&mut self, reported: WireUsage, turn: &mut Assembler) {
-        let usage = turn.usage();
-        for (count, restated) in [
-            (&mut self.uncached_input, reported.input_tokens),
-            (&mut usage.output_tokens, reported.output_tokens),
-            (&mut usage.cache_read_tokens, reported.cache_read_input_tokens),
-            (&mut usage.cache_write_tokens, reported.cache_creation_input_tokens),
-            (
-                &mut usage.long_cache_write_tokens,
-                reported.cache_creation.and_then(|cache| cache.ephemeral_1h_input_tokens),
-            ),
-            (&mut usage.reasoning_tokens, reported.output_tokens_details.and_then(|details| details.thinking_tokens)),
-        ] {
-            *count = restated.filter(|restated| *restated > 0).unwrap_or(*count);
-        }
-        usage.input_tokens =
-            self.uncached_input.saturating_add(usage.cache_read_tokens).saturating_add(usage.cache_write_tokens);
     }
 }
 

@@ -6,6 +6,7 @@ pub(super) mod encode;
 mod history;
 mod request;
 pub(super) mod respond;
+mod usage;
 
 use super::Upstream;
 use crate::Outgoing;

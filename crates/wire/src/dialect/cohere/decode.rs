@@ -169,7 +169,7 @@ impl CohereDecoder {
 
 fn finish<M>(body: Body<M>, turn: &mut Assembler) -> Result<(), Error> {
     if let Some(reported) = body.usage
-        && let Some(counts) = reported.tokens.or(reported.billed_units)
+        && let Some(counts) = reported.tokens.as_ref().or(reported.billed_units.as_ref())
     {
         let whole = |count: Option<f64>| count.unwrap_or(0.0).round() as u64;
         let usage = turn.usage();
@@ -177,6 +177,11 @@ fn finish<M>(body: Body<M>, turn: &mut Assembler) -> Result<(), Error> {
         usage.output_tokens = whole(counts.output_tokens);
         usage.reasoning_tokens = whole(counts.reasoning_tokens);
         usage.cache_read_tokens = whole(reported.cached_tokens);
+        // Cohere does not charge for the prompt that it wraps round a conversation.
+        if let Some(billed) = reported.billed_units {
+            let (input_tokens, output_tokens) = (whole(billed.input_tokens), whole(billed.output_tokens));
+            turn.bill.items = vec![(None, crate::Usage { input_tokens, output_tokens, ..Default::default() })];
+        }
     }
     if let Some(error) = body.error.filter(|error| !error.is_blank()) {
         return Err(failure::reported(&error.decode()));

@@ -9,7 +9,7 @@ use super::details::Details;
 use super::shapes::{ContentPart, PartKind, ReasoningField, WireCall, WireMessage};
 use super::sources::Sources;
 use super::usage::WireUsage;
-use crate::catalog::Model;
+use crate::catalog::{Model, PriceOptions};
 use crate::json::writer::Serde;
 use crate::json::{Json, Text, TextOr};
 use crate::reply::{Assembler, Decoder, PartId, failure, parse};
@@ -19,6 +19,7 @@ use crate::{Error, FinishReason, Reason};
 struct Chunk {
     choices: Option<Vec<WireChoice>>,
     usage: Option<Box<WireUsage>>,
+    service_tier: Option<Text>,
     x_groq: Option<Groq>,
     citations: Option<Box<Json>>,
     error: Option<IgnoredAny>,
@@ -90,7 +91,8 @@ impl ChatDecoder {
     }
 
     fn chunk(&mut self, data: &ByteString, streamed: bool, turn: &mut Assembler) -> Result<(), Error> {
-        let Chunk { choices, usage, x_groq, citations, error, message } = parse(data)?;
+        let Chunk { choices, usage, service_tier, x_groq, citations, error, message } = parse(data)?;
+        turn.bill.options.update(PriceOptions { service_tier, ..PriceOptions::default() });
         citations.iter().for_each(|urls| self.sources.list(urls));
         let (groq_usage, groq_error) = x_groq.map_or((None, None), |groq| (groq.usage, groq.error));
         if let Some(usage) = usage.or(groq_usage) {

@@ -6,6 +6,7 @@ use serde::de::IgnoredAny;
 
 use super::items::ItemKind;
 use super::output::{Output, Place};
+use crate::catalog::PriceOptions;
 use crate::json::{Json, Text};
 use crate::reply::{Assembler, Decoder, failure, parse};
 use crate::{Error, FinishReason};
@@ -17,6 +18,7 @@ struct Response {
     incomplete_details: Option<Incomplete>,
     error: Option<Json>,
     usage: Option<WireUsage>,
+    service_tier: Option<Text>,
 }
 
 #[derive(Deserialize)]
@@ -36,7 +38,13 @@ struct WireUsage {
 struct Details {
     cached_tokens: Option<u64>,
     cache_write_tokens: Option<u64>,
+    cache_write_tokens_details: Option<CacheWrites>,
     reasoning_tokens: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct CacheWrites {
+    ttl_12h_tokens: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -133,9 +141,12 @@ fn conclude(output: &mut Output, response: Response, implied: Option<&str>, turn
         usage.output_tokens = reported.output_tokens.unwrap_or(0);
         usage.cache_read_tokens = of_input.cached_tokens.unwrap_or(0);
         usage.cache_write_tokens = of_input.cache_write_tokens.unwrap_or(0);
+        usage.long_cache_write_tokens =
+            of_input.cache_write_tokens_details.and_then(|it| it.ttl_12h_tokens).unwrap_or(0);
         usage.reasoning_tokens =
             reported.output_tokens_details.and_then(|details| details.reasoning_tokens).unwrap_or(0);
     }
+    turn.bill.options.update(PriceOptions { service_tier: response.service_tier, ..PriceOptions::default() });
     if let Some(error) = response.error {
         return Err(failure::reported(error.as_str()));
     }

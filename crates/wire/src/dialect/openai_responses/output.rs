@@ -154,6 +154,7 @@ impl Output {
             return Ok(());
         }
         if entry.kind == ItemKind::Other {
+            turn.bill.web_searches += u32::from(is_web_search(&whole));
             turn.opaque(whole);
             return Ok(());
         }
@@ -182,6 +183,17 @@ impl Output {
         }
         Ok(())
     }
+}
+
+/// Opening a page, or searching within one, is free.
+fn is_web_search(item: &Json) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Typed {
+        #[serde(rename = "type")]
+        kind: Text,
+        action: Option<Box<Typed>>,
+    }
+    item.parse().is_ok_and(|it: Typed| it.kind == "web_search_call" && it.action.is_none_or(|it| it.kind == "search"))
 }
 
 fn open_call(item: &Item, turn: &mut Assembler) -> Option<PartId> {

@@ -10,6 +10,7 @@ use crate::json::{self, Json};
 const OPEN: SchemaRules = SchemaRules {
     plain_keys: false,
     refuses_refs: false,
+    misreads_refs: false,
     bare_refs: false,
     refuses_identifiers: false,
     needs_items: false,
