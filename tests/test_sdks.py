@@ -182,7 +182,7 @@ def test_models_and_counts(gpt, claude):
 def test_errors_raise_the_sdks_own_types(gpt, claude):
     with pytest.raises(openai.AuthenticationError):
         gpt.with_options(api_key="wrong").models.list()
-    with pytest.raises(openai.UnprocessableEntityError) as refused:
+    with pytest.raises(openai.BadRequestError) as refused:
         chat(gpt, False, model=CLAUDE, messages=[QUESTION], n=2)
     assert refused.value.param == "n"
     with pytest.raises(anthropic.NotFoundError) as missing:
@@ -253,3 +253,14 @@ def test_the_vercel_ai_sdk_streams_a_tool_call(gateway):
     printed = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=120).stdout
     outcomes = [json.loads(line) for line in printed.splitlines()]
     assert outcomes == [{"calls": [{"city": "sample"}], "text": "The tools said: 31C"}] * 3 * len(harness.MODELS)
+
+
+@every_model
+def test_anthropics_tool_runner(claude, model):
+    @anthropic.beta_tool
+    def weather(city: str) -> str:
+        """Looks at the sky."""
+        return f"Dry in {city}."
+
+    runner = claude.beta.messages.tool_runner(model=model, max_tokens=2000, tools=[weather], messages=[QUESTION])
+    assert runner.until_done().content[-1].text == "The tools said: Dry in sample."

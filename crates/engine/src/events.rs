@@ -48,6 +48,11 @@ impl Event<'_> {
 pub trait Listener: Send {
     fn event(&mut self, event: Event<'_>);
 
+    /// Forgets the present turn's deltas. Returns false if the caller has seen any of them.
+    fn restart_turn(&mut self) -> bool {
+        false
+    }
+
     /// Sends on what has gathered. While the caller reads too slowly, it is pending and keeps it.
     fn poll_flush(&mut self, cx: &mut task::Context<'_>) -> Poll<()>;
 }

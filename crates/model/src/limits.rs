@@ -30,8 +30,8 @@ pub struct Limits {
     /// How long a new run waits for a budget that other runs have reserved.
     pub budget_wait_ms: u64,
     pub connect_timeout_ms: u64,
-    /// An unstreamed reply's first byte comes only when the model has finished.
-    pub first_byte_timeout_ms: u64,
+    /// See [`Self::first_byte_timeout`].
+    pub first_byte_timeout_ms: Option<u64>,
     pub silence_timeout_ms: u64,
     pub provider_retries: u32,
     pub provider_reply_bytes: usize,
@@ -58,10 +58,18 @@ impl Default for Limits {
             background_runs: 4096,
             budget_wait_ms: 8_000,
             connect_timeout_ms: 10_000,
-            first_byte_timeout_ms: 300_000,
+            first_byte_timeout_ms: None,
             silence_timeout_ms: 180_000,
             provider_retries: 2,
             provider_reply_bytes: 64 << 20,
         }
+    }
+}
+
+impl Limits {
+    /// An unstreamed turn's first byte comes only when the model has finished, so by default it `may_take_long`.
+    pub fn first_byte_timeout(&self, may_take_long: bool) -> std::time::Duration {
+        let usual = if may_take_long { 1_800_000 } else { 300_000 };
+        std::time::Duration::from_millis(self.first_byte_timeout_ms.unwrap_or(usual))
     }
 }

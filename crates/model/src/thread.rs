@@ -27,6 +27,9 @@ pub struct Thread {
     /// The client asked for the response to be stored.
     #[serde(skip)]
     pub keeps_files: bool,
+    /// The provider's own unstreamed reply, on its way to a client of the same dialect. It is never stored.
+    #[serde(skip)]
+    pub provider_reply: Option<toolgate_wire::json::Json>,
 }
 
 impl Thread {

@@ -37,6 +37,8 @@ pub(crate) fn tool_choice(wanted: &ToolUse, checks: Checks, turn: &ModelTurn) ->
 pub(crate) fn answer(schema: &Validator, turn: &mut ModelTurn) -> Result<(), String> {
     match turn.finish {
         FinishReason::ToolUse | FinishReason::Refusal | FinishReason::ContentFilter => return Ok(()),
+        // The provider's own reply says that it was cut off, in the way that its clients know.
+        FinishReason::MaxTokens if turn.is_forwarded => return Ok(()),
         FinishReason::MaxTokens => return Err("it was cut off by the token limit. Raise `maxTokens`".into()),
         FinishReason::EndTurn | FinishReason::StopSequence => {}
     }
@@ -47,6 +49,10 @@ pub(crate) fn answer(schema: &Validator, turn: &mut ModelTurn) -> Result<(), Str
         Json::inside(&json).and_then(|json| json.parse()).map_err(|cause| format!("it is not JSON ({cause})"))?;
     schema.check(&value)?;
 
+    if turn.is_forwarded && json.decode() == text {
+        return Ok(());
+    }
+    turn.mark_changed();
     // The caller gets one message that parses as it stands.
     let mut whole = Some(json);
     turn.messages.retain_mut(|message| match &mut message.part {

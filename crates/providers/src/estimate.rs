@@ -1,6 +1,6 @@
 //! Token counts and costs for which there is no report from the provider.
 
-use toolgate_wire::catalog::Model;
+use toolgate_wire::catalog::{Model, Price};
 use toolgate_wire::{Message, Prompt, Source, Usage};
 
 const BYTES_PER_TOKEN: usize = 4;
@@ -47,7 +47,8 @@ pub(crate) fn turn_usd(prompt: &Prompt, model: &Model) -> f64 {
     let asked = prompt.settings.max_tokens.unwrap_or(USUAL_OUTPUT_TOKENS);
     let output_tokens =
         [model.limits.output_tokens, model.limits.context_tokens].into_iter().flatten().fold(asked, u32::min);
-    usd(model, within_context(input_tokens, model), output_tokens.max(model.quirks.sampling.min_output_tokens).into())
+    let output_tokens = output_tokens.max(model.quirks.sampling.min_output_tokens).into();
+    prompt.price_on(model).map_or(0.0, |price| at_price(&price, within_context(input_tokens, model), output_tokens))
 }
 
 /// Code, numbers and most languages take more tokens than English does.
@@ -61,7 +62,10 @@ pub(crate) fn within_context(tokens: u64, model: &Model) -> u64 {
 
 /// The cost of these tokens, at the dearest rate that the input can have.
 pub(crate) fn usd(model: &Model, input_tokens: u64, output_tokens: u64) -> f64 {
-    let Some(price) = &model.price else { return 0.0 };
+    model.price.as_ref().map_or(0.0, |price| at_price(price, input_tokens, output_tokens))
+}
+
+fn at_price(price: &Price, input_tokens: u64, output_tokens: u64) -> f64 {
     let fresh = Usage { input_tokens, output_tokens, ..Usage::default() };
     let cached = Usage { cache_write_tokens: input_tokens, long_cache_write_tokens: input_tokens, ..fresh };
     price.of(&fresh).max(price.of(&cached))

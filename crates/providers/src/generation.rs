@@ -2,34 +2,55 @@
 
 use http::Response;
 use toolgate_egress::Body;
-use toolgate_wire::catalog::Model;
+use toolgate_wire::catalog::{Bill, Model};
 use toolgate_wire::json::Text;
 use toolgate_wire::reply::{DeltaKind, ModelTurn, Reader};
-use toolgate_wire::{Ask, Checks, Error, Exchange, Message, Outgoing, Part, Prompt, Usage};
+use toolgate_wire::{Ask, Checks, Error, Exchange, Message, Outgoing, Part, Prompt, Usage, WarningReason};
 
+use crate::echoes::Echoes;
 use crate::retry::{Operation, PartialResponse, media_type};
 use crate::{Asker, Host, estimate, probe};
 
 impl<H: Host> Asker<'_, H> {
     /// The turn as the model gave it, and what it must still be checked for.
     pub async fn generate(&mut self, prompt: &Prompt, model: &Model, ask: &Ask) -> Result<(ModelTurn, Checks), Error> {
-        let Some(dialect) = model.dialect else {
+        if model.dialect.is_none() {
             self.host.reserve(|| estimate::turn_usd(prompt, model)).await?;
             let turn = probe::turn(prompt);
             let usage = Usage { finish_reason: Some(turn.finish), ..Usage::default() };
-            self.record(model, self.host.elapsed_ms(), usage, Ok(text(&turn)));
+            self.record(model, self.host.elapsed_ms(), usage, Ok((text(&turn), None)));
             return Ok((turn, Checks::default()));
-        };
-        let exchange = Exchange::prepare(prompt, model, dialect, ask, &mut self.host.record().warnings)?;
-        let generation = Generation { prompt, exchange, stream: ask.stream };
-        Ok((self.send(model, &generation).await?, generation.exchange.checks))
+        }
+        let mut generation = self.prepare(prompt, model, ask)?;
+        loop {
+            match self.send(model, &generation).await {
+                Err(error) if std::mem::take(&mut self.reasoning_was_refused) => {
+                    let plain = self.prepare(prompt, model, &Ask { without_reasoning: true, ..ask.clone() })?;
+                    if plain.request().body == generation.request().body {
+                        return Err(error);
+                    }
+                    let message =
+                        format!("{} refused the earlier reasoning, and was asked again without it.", model.id);
+                    self.host.record().warnings.add(WarningReason::ReasoningDropped, message);
+                    generation = plain;
+                }
+                turn => return Ok((turn?, generation.exchange.checks)),
+            }
+        }
+    }
+
+    fn prepare<'a>(&mut self, prompt: &'a Prompt, model: &'a Model, ask: &Ask) -> Result<Generation<'a>, Error> {
+        let exchange = Exchange::prepare(prompt, model, ask, &mut self.host.record().warnings)?;
+        let forwards = prompt.extras.original.as_ref().is_some_and(|original| original.forwards_reply);
+        let echoes = if forwards { Echoes(self.providers.secrets().collect()) } else { Echoes::default() };
+        Ok(Generation { prompt, exchange, stream: ask.stream, echoes })
     }
 
     async fn read_turn(
         &mut self,
         mut body: Body,
         reader: &mut Reader,
-        checks: Checks,
+        generation: &Generation<'_>,
         partial: &mut PartialResponse,
     ) -> Result<(), Error> {
         let attempt = self.host.record().responses.len() + 1;
@@ -41,8 +62,14 @@ impl<H: Host> Asker<'_, H> {
                 Some(chunk) => reader.push(chunk),
                 None => reader.end(),
             };
-            for delta in reader.deltas() {
-                if !(checks.forbid_calls && matches!(delta.kind, DeltaKind::Call { .. })) {
+            for mut delta in reader.deltas() {
+                let is_shown = match delta.kind {
+                    DeltaKind::Call { .. } => !generation.exchange.checks.forbid_calls,
+                    DeltaKind::Provider(_) => generation.prompt.extras.original.is_some(),
+                    _ => true,
+                };
+                if is_shown {
+                    generation.echoes.hide_in_delta(&mut delta, || self.host.mask());
                     self.has_streamed = true;
                     self.host.delta(attempt, &delta);
                 }
@@ -59,6 +86,7 @@ struct Generation<'a> {
     prompt: &'a Prompt,
     exchange: Exchange<'a>,
     stream: bool,
+    echoes: Echoes,
 }
 
 impl Operation for Generation<'_> {
@@ -88,9 +116,19 @@ impl Operation for Generation<'_> {
             media_type.starts_with("text/event-stream") || (self.stream && !media_type.starts_with("application/json"));
         let checks = self.exchange.checks;
         let mut reader = self.exchange.reader(streamed, self.stream && streamed && !checks.hold_back, rand::random());
-        let outcome = asker.read_turn(response.into_body(), &mut reader, checks, partial).await;
+        let outcome = asker.read_turn(response.into_body(), &mut reader, self, partial).await;
         (partial.reported, partial.text_bytes) = reader.progress();
-        outcome.and_then(|()| reader.into_turn())
+        let mut turn = outcome.and_then(|()| reader.into_turn())?;
+        self.echoes.hide_in_reply(&mut turn.original, || asker.host.mask());
+        Ok(turn)
+    }
+
+    fn is_silent_until_done(&self) -> bool {
+        !self.stream
+    }
+
+    fn bill<'t>(&self, turn: &'t ModelTurn) -> Option<&'t Bill> {
+        Some(&turn.bill)
     }
 
     fn summary(&self, turn: &ModelTurn) -> (Usage, Text) {

@@ -8,6 +8,7 @@
 mod checks;
 mod client;
 mod credentials;
+mod echoes;
 mod estimate;
 mod generation;
 mod host;

@@ -7,7 +7,7 @@ use http::Response;
 use http::header::CONTENT_TYPE;
 use toolgate_egress::Body;
 use toolgate_model::{Attempt, Limits};
-use toolgate_wire::catalog::{Auth, Model};
+use toolgate_wire::catalog::{Auth, Bill, Model};
 use toolgate_wire::json::Text;
 use toolgate_wire::reply::failure;
 use toolgate_wire::{Error, Outgoing, Reason, Usage};
@@ -24,13 +24,15 @@ const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Asks for one thing on behalf of one run.
 pub struct Asker<'a, H> {
-    providers: &'a Providers,
+    pub(crate) providers: &'a Providers,
     limits: &'a Limits,
     pub(crate) host: &'a mut H,
     /// Another model can take over, so this one gets less time to recover.
     pub(crate) has_fallback: bool,
     /// Readers have seen a part of the present turn.
     pub(crate) has_streamed: bool,
+    /// The last request was refused for the reasoning that it sent back.
+    pub(crate) reasoning_was_refused: bool,
 }
 
 /// One kind of request: what to send, and how to read a successful response.
@@ -54,6 +56,16 @@ pub(crate) trait Operation: Sync {
 
     /// The usage and the text that the attempt's record shows.
     fn summary(&self, output: &Self::Output) -> (Usage, Text);
+
+    /// What the cost depends on beside the usage.
+    fn bill<'o>(&self, _: &'o Self::Output) -> Option<&'o Bill> {
+        None
+    }
+
+    /// Whether the first byte comes only when a model has written all of its turn.
+    fn is_silent_until_done(&self) -> bool {
+        false
+    }
 }
 
 /// What is known of an attempt that failed.
@@ -81,7 +93,7 @@ impl PartialResponse {
 
 impl<'a, H: Host> Asker<'a, H> {
     pub fn new(providers: &'a Providers, limits: &'a Limits, host: &'a mut H) -> Self {
-        Self { providers, limits, host, has_fallback: false, has_streamed: false }
+        Self { providers, limits, host, has_fallback: false, has_streamed: false, reasoning_was_refused: false }
     }
 
     pub(crate) async fn send<O: Operation>(&mut self, model: &Model, operation: &O) -> Result<O::Output, Error> {
@@ -93,7 +105,7 @@ impl<'a, H: Host> Asker<'a, H> {
             let error = match self.attempt(model, operation, &mut partial).await {
                 Ok(output) => {
                     let (usage, text) = operation.summary(&output);
-                    self.record(model, started, usage, Ok(text));
+                    self.record(model, started, usage, Ok((text, operation.bill(&output))));
                     return Ok(output);
                 }
                 Err(error) => self.explain(model, error, &partial),
@@ -140,7 +152,7 @@ impl<'a, H: Host> Asker<'a, H> {
     ) -> Result<O::Output, Error> {
         self.host.flush().await?;
         self.host.check()?;
-        let timeout = Duration::from_millis(self.limits.first_byte_timeout_ms);
+        let timeout = self.limits.first_byte_timeout(operation.is_silent_until_done() && !self.has_fallback);
         // Boxed, so that a stream does not carry this future for as long as it lasts.
         let sending = Box::pin(self.providers.send(model, operation.request(), &mut partial.may_be_charged));
         let response = self.host.wait(timeout, sending).await?;
@@ -157,6 +169,7 @@ impl<'a, H: Host> Asker<'a, H> {
         let said = self.host.wait(ERROR_BODY_TIMEOUT, response.into_body().bytes(MAX_ERROR_BYTES)).await?;
         let mut said = String::from_utf8_lossy(&said.and_then(Result::ok).unwrap_or_default()).into_owned();
         self.host.mask().apply(&mut said);
+        self.reasoning_was_refused = status == 400 && failure::refuses_reasoning(said.as_bytes());
         Err(failure::from_response(status.as_u16(), said.as_bytes()))
     }
 
@@ -206,10 +219,17 @@ impl<'a, H: Host> Asker<'a, H> {
     }
 
     /// Adds an attempt, with its text or its error, to the run's record.
-    pub(crate) fn record(&mut self, model: &Model, started: u64, mut usage: Usage, outcome: Result<Text, Error>) {
+    pub(crate) fn record(
+        &mut self,
+        model: &Model,
+        started: u64,
+        mut usage: Usage,
+        outcome: Result<(Text, Option<&Bill>), Error>,
+    ) {
         let used_nothing = usage == Usage::default() && outcome.is_err();
-        usage.cost_usd = model.price.as_ref().map(|price| price.of(&usage)).or(used_nothing.then_some(0.0));
-        let (text_response, error) = outcome.map_or_else(|error| (Text::EMPTY, Some(error)), |text| (text, None));
+        let bill = outcome.as_ref().ok().and_then(|(_, bill)| *bill);
+        usage.cost_usd = model.cost(&usage, bill.unwrap_or(&Bill::default())).or(used_nothing.then_some(0.0));
+        let (text_response, error) = outcome.map_or_else(|error| (Text::EMPTY, Some(error)), |(text, _)| (text, None));
         let attempt = Attempt {
             model: model.id.clone(),
             provider: model.provider.id.clone(),

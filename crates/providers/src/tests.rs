@@ -164,7 +164,7 @@ async fn a_refused_request_is_not_sent_again() {
 #[tokio::test(start_paused = true)]
 async fn a_fallback_takes_over_after_one_time_out() {
     let (turn, host) = ask(&["east/m", "west/m"], Reader::Stream, [Act::Hang, Act::Answer]).await;
-    assert_eq!((turn.is_ok(), starts(&host)), (true, vec![0, Limits::default().first_byte_timeout_ms]));
+    assert_eq!((turn.is_ok(), starts(&host)), (true, vec![0, 300_000]));
     assert_eq!(host.record.model.unwrap().id, "west/m");
 }
 

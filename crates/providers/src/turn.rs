@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use toolgate_model::Validator;
 use toolgate_wire::catalog::Model;
-use toolgate_wire::reply::{Delta, ModelTurn};
-use toolgate_wire::{Ask, Checks, Error, Message, Part, Prompt, Reason, Resume, ToolUse, WarningReason};
+use toolgate_wire::reply::{ModelTurn, OriginalReply};
+use toolgate_wire::{Ask, Checks, Error, FinishReason, Message, Part, Prompt, Reason, Resume, ToolUse, WarningReason};
 
 use crate::{Asker, Host, checks};
 
@@ -94,14 +94,20 @@ impl<H: Host> Asker<'_, H> {
                 continue;
             }
             let says_something = |message: &Message| matches!(message.part, Part::Content(_) | Part::Call(_));
-            if turn.finish.is_whole() && !turn.messages.iter().any(says_something) {
+            if turn.finish.is_whole()
+                && turn.finish != FinishReason::ToolUse
+                && !turn.messages.iter().any(says_something)
+            {
                 let message = format!("{} ended its turn without saying anything.", model.id);
                 turn.warnings.add(WarningReason::EmptyAnswer, message);
             }
             self.host.record().warnings.extend(std::mem::take(&mut turn.warnings));
             if ask.stream && !self.has_streamed {
                 let attempt = self.host.record().responses.len();
-                Delta::replay(&turn.messages).for_each(|delta| self.host.delta(attempt, &delta));
+                turn.replay().iter().for_each(|delta| self.host.delta(attempt, delta));
+            }
+            if let Some(OriginalReply::Body(body)) = turn.original.take() {
+                self.host.record().thread.provider_reply = Some(body);
             }
             return Ok(turn);
         }

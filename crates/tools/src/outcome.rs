@@ -42,6 +42,13 @@ impl CallOutcome {
 
     pub fn into_result(self, call: &Call) -> ToolResult {
         let Self { content, documents, failure, .. } = self;
-        ToolResult { id: call.id.clone(), name: call.name.clone(), content: content.into(), failure, documents }
+        ToolResult {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            content: content.into(),
+            failure,
+            documents,
+            status: None,
+        }
     }
 }

@@ -1,86 +1,71 @@
-//! What a client's dialect can say and the neutral form cannot. It reaches only a model that is known to take it.
+//! What a client's dialect can say and the neutral form cannot.
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{Model, SamplingRule};
+use crate::catalog::{Model, Price};
 use crate::dialect::Dialect;
-use crate::json::{Json, Text};
-use crate::{Error, HostedTool, State, WarningReason, Warnings};
+use crate::json::Text;
+use crate::original::Extra;
+use crate::{HostedTool, Original, Prompt, State, WarningReason, Warnings};
 
 /// A model that refuses `temperature` refuses these too.
-const SAMPLING: [&str; 4] = ["frequency_penalty", "presence_penalty", "logit_bias", "top_k"];
+pub(crate) const SAMPLING_FIELDS: [&str; 4] = ["frequency_penalty", "presence_penalty", "logit_bias", "top_k"];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Extras {
-    /// The client's.
-    pub dialect: Option<Dialect>,
-    pub fields: Vec<Extra>,
+    /// `None` for a request of the native API.
+    pub original: Option<Box<Original>>,
     pub thinking_budget: Option<u32>,
     /// Whether the client wants to read the model's reasoning, where a provider gives it only on request.
     pub shows_thinking: Option<bool>,
     /// What a response is to `include` of a provider's own tools.
     pub include: Vec<Text>,
-    /// The type of a part of the history that only the client's dialect can carry.
-    pub bound_by: Option<Text>,
-    /// The header `anthropic-beta`.
-    pub betas: Option<String>,
-}
-
-/// A top-level field of the client's request.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Extra {
-    pub name: String,
-    pub value: Json,
-    /// The answer would be another without it.
-    pub essential: bool,
+    /// The tools that are declared but may not be called: deferred ones that are not loaded, and those not allowed.
+    pub withheld: Vec<Text>,
 }
 
 impl Extras {
-    pub(crate) fn passes(&self, name: &str, model: &Model) -> bool {
-        self.dialect == model.dialect && model.quirks.passes.iter().any(|listed| listed == name)
+    /// The client's request, if the model speaks its dialect.
+    pub(crate) fn original_for(&self, model: &Model) -> Option<&Original> {
+        self.original.as_deref().filter(|original| original.is_for(model))
     }
 
-    pub(crate) fn check(&self, model: &Model) -> Result<(), Error> {
-        if let Some(kind) = self.bound_by.as_ref().filter(|_| self.dialect != model.dialect) {
-            let problem = format!(
-                "a part of the conversation has the type `{:.64}`, which {} cannot read",
-                kind.decode(),
-                model.id
-            );
-            return Err(Error::invalid("model", problem));
+    /// The client's own top-level fields that a translated request keeps. Warns of all that it loses.
+    pub(crate) fn translate(&self, model: &Model, thinks: bool, warnings: &mut Warnings) -> Vec<&Extra> {
+        let Some(original) = &self.original else { return Vec::new() };
+        let is_own = original.is_for(model);
+        let mut lose = |name: &str| {
+            let message = format!("`{name:.100}` was left out: it cannot be translated for {}.", model.id);
+            warnings.add(WarningReason::ParameterDropped, message);
+        };
+        original.notes.unread.iter().for_each(|path| lose(path));
+        if !self.include.is_empty() && !is_own {
+            lose("include");
         }
-        match self.fields.iter().find(|field| field.essential && !self.passes(&field.name, model)) {
-            Some(field) => {
-                let way_out = "Leave it out, or choose a model of this dialect that lists it in `quirks.passes`";
-                Err(Error::invalid(&field.name, format_args!("{} cannot honour it. {way_out}", model.id)))
+        let samples = model.quirks.sampling.allows(thinks);
+        let is_kept = |Extra { name, .. }: &&Extra| {
+            let is_kept =
+                is_own && !model.quirks.refuses(name) && (samples || !SAMPLING_FIELDS.contains(&name.as_str()));
+            if !is_kept {
+                lose(name);
             }
-            None => Ok(()),
-        }
+            is_kept
+        };
+        original.notes.fields.iter().filter(is_kept).collect()
     }
+}
 
-    /// The fields that the model gets.
-    pub(crate) fn fit(&self, model: &Model, thinks: bool, warnings: &mut Warnings) -> Vec<&Extra> {
-        let samples = match model.quirks.sampling.allowed {
-            SamplingRule::Always => true,
-            SamplingRule::UnlessThinking => !thinks,
-            SamplingRule::Never => false,
-        };
-        if !self.include.is_empty() && !self.passes("include", model) {
-            warnings.add(
-                WarningReason::ParameterDropped,
-                format!("`include` was left out: {} is not known to take it.", model.id),
-            );
-        }
-        let passes = |Extra { name, .. }: &&Extra| {
-            let passes = self.passes(name, model) && (samples || !SAMPLING.contains(&name.as_str()));
-            if !passes {
-                let message = format!("`{name:.64}` was left out: {} is not known to take it.", model.id);
-                warnings.add(WarningReason::ParameterDropped, message);
-            }
-            passes
-        };
-        self.fields.iter().filter(passes).collect()
+impl Prompt {
+    /// The model's price with all that this request asks for, such as a service tier or several answers.
+    pub fn price_on(&self, model: &Model) -> Option<Price> {
+        let price = model.price.as_ref()?;
+        let Some(original) = self.extras.original_for(model.serving(self)) else { return Some(price.clone()) };
+        // A provider may serve a cheaper tier at the usual price.
+        let factor = price.multiplier(&original.notes.price_options)?.max(1.0);
+        let is_known = |name: &Text| model.price_of_peer(&name.decode()).is_some();
+        let choices = f64::from(original.notes.choices.unwrap_or(1).max(1));
+        original.other_models.iter().all(is_known).then(|| price.times(factor * choices))
     }
 }
 
@@ -92,7 +77,10 @@ impl State {
             Some(Dialect::Anthropic) => field == "block",
             Some(Dialect::OpenaiResponses) => field == "item",
             Some(Dialect::OpenaiChat) if field == "extra_content" => model.quirks.chat.thought_signatures,
-            Some(Dialect::OpenaiChat) => model.quirks.passes.iter().any(|listed| listed == field),
+            Some(Dialect::OpenaiChat) if field == "thinking" => model.quirks.chat.thinking_parts,
+            Some(Dialect::OpenaiChat) => {
+                field.starts_with("reasoning") && model.quirks.forward.refuses_in_messages.iter().all(|it| it != field)
+            }
             _ => false,
         }
     }
@@ -102,6 +90,11 @@ impl HostedTool {
     /// Some tools that a provider defines, such as a shell, are still the caller's to run, and are called by name.
     pub fn declares(&self, name: &Text) -> bool {
         self.names().contains(name)
+    }
+
+    /// Whether it is the provider's search among the deferred tools.
+    pub(crate) fn searches_tools(&self) -> bool {
+        self.kind.escaped().starts_with("tool_search")
     }
 
     pub(crate) fn names(&self) -> Vec<Text> {

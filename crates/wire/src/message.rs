@@ -6,12 +6,20 @@ use serde::{Deserialize, Serialize};
 use crate::json::{Json, Text, null_as_default};
 use crate::{Document, Error, FailureReason, OpenEnum};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "NativeMessage", into = "NativeMessage")]
 pub struct Message {
     pub part: Part,
     pub state: Option<State>,
     pub cache: Option<CacheMark>,
+    /// The item of the prompt's [`crate::Original`] that this was read from. It means nothing in any other prompt.
+    pub item: Option<u32>,
+}
+
+impl PartialEq for Message {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.part, &self.state, self.cache) == (&other.part, &other.state, other.cache)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,9 +57,26 @@ pub struct ToolResult {
     #[serde(default, deserialize_with = "null_as_default")]
     pub content: Text,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<ResultStatus>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     pub documents: Vec<Document>,
+}
+
+/// `running` keeps the call open for later results. Any other result ends it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ResultStatus {
+    Running,
+    Completed,
+    Failed,
+}
+
+impl ToolResult {
+    pub fn is_running(&self) -> bool {
+        self.status == Some(ResultStatus::Running) && self.failure.is_none()
+    }
 }
 
 /// Why a tool call failed.
@@ -165,7 +190,7 @@ impl Message {
 
 impl From<Part> for Message {
     fn from(part: Part) -> Self {
-        Self { part, state: None, cache: None }
+        Self { part, state: None, cache: None, item: None }
     }
 }
 
@@ -236,7 +261,7 @@ impl TryFrom<NativeMessage> for Message {
             _ => return Err("a message of this type has `value`, and no `call` or `result`"),
         };
         let state = data.issuer.map(|issuer| State { issuer, value: data.state, preface: data.preface });
-        Ok(Self { part, state, cache: None })
+        Ok(Self { state, ..part.into() })
     }
 }
 

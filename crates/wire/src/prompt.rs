@@ -142,7 +142,20 @@ impl Prompt {
             Part::System(text) => Some(Instruction { text: text.clone(), cache: message.cache }),
             _ => None,
         }));
-        self.messages.drain(..self.system.len() - known);
+        let lifted = self.messages.drain(..self.system.len() - known);
+        let Some(original) = &mut self.extras.original else { return };
+        let notes = &mut original.notes;
+        let mut items = Vec::new();
+        for (message, block) in lifted.zip(&self.system[known..]) {
+            match message.item {
+                Some(item) => items.push(item),
+                None => notes.earlier_system.push(block.text.clone()),
+            }
+        }
+        items.dedup();
+        (notes.system_items, notes.system_blocks) = (items.len(), self.system.len());
+        notes.silent_items.append(&mut items);
+        notes.silent_items.sort_unstable();
     }
 
     /// About how many bytes of text a model would read, not counting files.

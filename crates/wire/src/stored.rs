@@ -18,17 +18,19 @@ pub trait Stored: Serialize + DeserializeOwned {
 pub struct Marks {
     #[serde(skip_serializing_if = "Option::is_none")]
     cache: Option<CacheMark>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<u32>,
 }
 
 impl Stored for Message {
     type Rest = Marks;
 
     fn rest(&self) -> Marks {
-        Marks { cache: self.cache }
+        Marks { cache: self.cache, item: self.item }
     }
 
-    fn with_rest(self, Marks { cache }: Marks) -> Self {
-        Self { cache, ..self }
+    fn with_rest(self, Marks { cache, item }: Marks) -> Self {
+        Self { cache, item, ..self }
     }
 }
 
@@ -36,10 +38,10 @@ impl Stored for Tool {
     type Rest = Marks;
 
     fn rest(&self) -> Marks {
-        Marks { cache: self.cache }
+        Marks { cache: self.cache, item: None }
     }
 
-    fn with_rest(self, Marks { cache }: Marks) -> Self {
+    fn with_rest(self, Marks { cache, .. }: Marks) -> Self {
         Self { cache, ..self }
     }
 }

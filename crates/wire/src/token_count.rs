@@ -14,7 +14,7 @@ pub fn request(prompt: &Prompt, model: &Model, warnings: &mut Warnings) -> Resul
         return Ok(None);
     }
     let ask = Ask { count_tokens: true, ..Ask::default() };
-    Ok(Some(Exchange::prepare(prompt, model, Dialect::Anthropic, &ask, warnings)?.request))
+    Ok(Some(Exchange::prepare(prompt, model, &ask, warnings)?.request))
 }
 
 pub fn read_reply(body: Bytes) -> Result<Verbatim, Error> {

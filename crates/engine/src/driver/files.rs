@@ -16,22 +16,23 @@ use crate::documents::{self, Content, Fitter, Form, Found, ends_the_run, named};
 
 impl Driver<'_> {
     /// A copy in which every document is text, or clean base64 of a media type that the model reads. None is needed
-    /// for a prompt without files.
+    /// for a prompt without files, or whose provider fetches them all itself.
     pub(super) async fn convert_files(&mut self, prompt: &Prompt, model: &Model) -> Result<Option<Box<Prompt>>, Error> {
-        if prompt.messages.iter().all(|message| message.documents().is_empty()) {
+        if prompt.messages.iter().flat_map(Message::documents).all(prompt.forwarded_files(model)) {
             return Ok(None);
         }
         // Boxed, so that a run with no file does not carry this future.
-        let fitting: BoxFuture<'_, _> = Box::pin(self.fit_prompt(Box::new(prompt.clone()), model));
+        let fitting: BoxFuture<'_, _> = Box::pin(self.fit_prompt(prompt, model));
         fitting.await.map(Some)
     }
 
-    async fn fit_prompt(&mut self, mut prompt: Box<Prompt>, model: &Model) -> Result<Box<Prompt>, Error> {
-        let files = self.files;
-        let documents: Vec<_> = prompt.messages.iter().flat_map(Message::documents).collect();
+    async fn fit_prompt(&mut self, prompt: &Prompt, model: &Model) -> Result<Box<Prompt>, Error> {
+        let (files, is_forwarded, mut prompt) = (self.files, prompt.forwarded_files(model), Box::new(prompt.clone()));
+        let documents: Vec<_> =
+            prompt.messages.iter().flat_map(Message::documents).filter(|it| !is_forwarded(it)).collect();
         self.within_run(files.fetch_all(&documents)).await?;
         let mut images = 0;
-        for document in prompt.messages.iter_mut().flat_map(Message::documents_mut) {
+        for document in prompt.messages.iter_mut().flat_map(Message::documents_mut).filter(|it| !is_forwarded(it)) {
             files.resolve(document);
             images += usize::from(self.load(document).await?.is_some_and(|content| content.file.format.is_image()));
         }
@@ -43,7 +44,8 @@ impl Driver<'_> {
                 fitter.next_turn();
             }
             let from_stored_tool = position >= first_of_run;
-            let fitted = self.fit_documents(&mut fitter, message.documents_mut(), from_stored_tool).await;
+            let documents = message.documents_mut().iter_mut().filter(|it| !is_forwarded(it)).collect();
+            let fitted = self.fit_documents(&mut fitter, documents, from_stored_tool).await;
             match (fitted, &mut message.part) {
                 (Err(error), Part::Result(result)) if from_stored_tool && !ends_the_run(&error) => {
                     self.fail_late(result, error);
@@ -61,7 +63,7 @@ impl Driver<'_> {
     async fn fit_documents(
         &mut self,
         fitter: &mut Fitter<'_>,
-        documents: &mut [Document],
+        documents: Vec<&mut Document>,
         from_stored_tool: bool,
     ) -> Result<(), Error> {
         for document in documents {
@@ -124,7 +126,7 @@ impl Driver<'_> {
         }
         // The turn that follows makes the same forms again from memory, and gives their warnings.
         let mut fitter = Fitter::after_prompt(files, &self.job.models[self.model]);
-        match self.fit_documents(&mut fitter, &mut outcome.documents.clone(), true).await {
+        match self.fit_documents(&mut fitter, outcome.documents.clone().iter_mut().collect(), true).await {
             Ok(()) => fitter.keep(),
             Err(error) if error.reason == Reason::Cancelled => {}
             Err(error) => return Err(error),

@@ -78,8 +78,11 @@ impl Host for Driver<'_> {
         self.flush_listener()
     }
 
-    /// Only the native API's stored events can say so.
+    /// Only the native API's stored events can say so. A listener can forget what it has not sent.
     fn restart_turn(&mut self) -> bool {
+        if let (Some(listener), None) = (&mut self.listener, &self.unsaved.events) {
+            return listener.restart_turn();
+        }
         let can_say_so = self.listener.is_none() && !self.record.thread.hides_calls;
         self.unsaved.events.as_mut().filter(|_| can_say_so).map(|log| log.restart_turn()).is_some()
     }

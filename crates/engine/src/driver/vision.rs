@@ -78,7 +78,7 @@ impl<'a> Driver<'a> {
         content: &Arc<Content>,
         page: Option<u32>,
     ) -> Result<Text, Error> {
-        check_price(model, &self.job.options, self.job.is_budgeted)?;
+        check_price(&Prompt::default(), model, &self.job.options, self.job.is_budgeted)?;
         self.check_may_go_on()?;
         let mut fitter = Fitter::new(self.files, model, 1);
         let form = self.within_run(fitter.picture(content, page)).await?;

@@ -112,7 +112,11 @@ impl Job {
         let is_budgeted = services.budgets.is_budgeted(key, options.customer_id.as_deref());
         for model in &models {
             toolgate_wire::check_abilities(&prompt, model)?;
-            check_price(model, &options, is_budgeted)?;
+            check_price(&prompt, model, &options, is_budgeted)?;
+        }
+        for name in prompt.extras.original.iter().flat_map(|original| &original.other_models) {
+            let (name, provider) = (name.decode(), &models[0].provider.id);
+            key.check_model(&[&name, &format!("{provider}/{name}")])?;
         }
         let answer_schema = prompt.response_schema.as_ref().map(Validator::of).transpose();
         let answer_schema = answer_schema.map_err(|problem| Error::invalid("responseSchema", problem))?;
@@ -166,10 +170,16 @@ fn resolve_models(
     Ok(models)
 }
 
-pub(crate) fn check_price(model: &Model, options: &RunOptions, is_budgeted: bool) -> Result<(), Error> {
-    if model.price.is_none() && (options.max_cost_usd.is_some() || is_budgeted) {
+pub(crate) fn check_price(
+    prompt: &Prompt,
+    model: &Model,
+    options: &RunOptions,
+    is_budgeted: bool,
+) -> Result<(), Error> {
+    if (options.max_cost_usd.is_some() || is_budgeted) && prompt.price_on(model).is_none() {
+        let with = if model.price.is_some() { " with this request's tier or fallbacks" } else { "" };
         let message = format!(
-            "{} has no known price, so spending on it cannot be limited. Set its `price` in the config.",
+            "{} has no known price{with}, so spending on it cannot be limited. Set its `price` in the config.",
             model.id
         );
         return Err(Error::new(Reason::PriceUnknown, message));
@@ -223,7 +233,8 @@ fn check_prompt(prompt: &Prompt) -> Result<(), Error> {
     }
     // OpenAI's and Anthropic's clients force a tool by its name alone, so it has to be declared.
     if let ToolUse::Use(forced) = &prompt.settings.tool_use
-        && prompt.extras.dialect.is_some()
+        && prompt.extras.original.is_some()
+        && prompt.hosted_tools.is_empty()
         && prompt.tools.iter().all(|tool| tool.name != forced.name)
     {
         return Err(Error::invalid("tool_choice", format_args!("`{}` is not among the tools", forced.name)));

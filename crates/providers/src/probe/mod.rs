@@ -33,6 +33,8 @@ pub(crate) fn turn(prompt: &Prompt) -> ModelTurn {
         resume: None,
         lost_a_call: false,
         bill: Default::default(),
+        original: None,
+        is_forwarded: false,
         usage: Some(Usage::default()),
         warnings: Warnings::default(),
     }

@@ -128,7 +128,7 @@ impl Downstream for Native {
                 DeltaKind::Call { id, name, arguments } => self.send_fields("toolCall.delta", out, |data| {
                     data.field("id", id).field("name", name).field("arguments", arguments);
                 }),
-                DeltaKind::Sealed(_) => {}
+                DeltaKind::Sealed(_) | DeltaKind::Provider(_) => {}
             },
             Event::TurnRestarted => self.send_fields("turn.restarted", out, |_| {}),
             Event::Messages(messages) => {

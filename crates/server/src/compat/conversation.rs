@@ -11,6 +11,7 @@ use crate::web::{Incoming, caller};
 
 pub const FLOW_PREFIX: &str = "flow/";
 const MAX_CUSTOMER_BYTES: usize = 256;
+const BYTES_PER_TOKEN: usize = 4;
 
 pub async fn answer<C: Client>(incoming: Incoming) -> Result<Response, Error> {
     let (request, client) = C::read(incoming.body.clone(), incoming.app.engine.limits.json_nesting)?;
@@ -23,9 +24,8 @@ pub async fn prepare(incoming: &Incoming, mut request: Request) -> Result<(RunRe
     let headers = &incoming.head.headers;
     let server_tools = caller::stored_tools(headers)?;
     let thread = history::complete(incoming, &mut request).await?;
-    let Request { model, mut prompt, mut warnings, user, .. } = request;
+    let Request { model, mut prompt, mut warnings, user, compacts, stream, .. } = request;
     prompt.lift_system();
-    prompt.extras.betas = Some(caller::list(headers, "anthropic-beta")?.join(",")).filter(|betas| !betas.is_empty());
 
     let mut customer_id = user.map(|user| user.to_string()).filter(|user| !user.is_empty());
     if customer_id.take_if(|user| user.len() > MAX_CUSTOMER_BYTES).is_some() {
@@ -36,11 +36,18 @@ pub async fn prepare(incoming: &Incoming, mut request: Request) -> Result<(RunRe
     let model = model.decode();
     let flow = model.strip_prefix(FLOW_PREFIX);
     let runs_tools = flow.is_some() || !server_tools.is_empty();
-    let view = View {
-        runs_tools,
-        answer_only: false,
-        native: !prompt.hosted_tools.is_empty() || prompt.extras.fields.iter().any(|field| field.essential),
-    };
+    let mut native = false;
+    if let Some(original) = &mut prompt.extras.original {
+        original.keep_headers(|name| caller::list(headers, name).map(|values| values.join(",")))?;
+        original.forwards_request &= flow.is_none();
+        // A repeat of the request is answered from the record, and must get the same reply.
+        original.forwards_reply &= !runs_tools && !headers.contains_key("idempotency-key");
+    }
+    if let (Some(original), Ok(models)) = (&prompt.extras.original, incoming.app.engine.catalog.resolve(&model)) {
+        native = models.iter().all(|model| model.serving(&prompt).dialect == Some(original.dialect));
+    }
+    let input_tokens = if stream { prompt.text_size().div_ceil(BYTES_PER_TOKEN) as u64 } else { 0 };
+    let view = View { runs_tools, answer_only: false, native, compacts, input_tokens };
     let task = match flow {
         Some(name) => Task::Flow(FlowRun { name: name.into(), additions: prompt, server_tools, ..FlowRun::default() }),
         None => Task::Generate(Generate { model: model.into_owned(), prompt, server_tools, ..Generate::default() }),

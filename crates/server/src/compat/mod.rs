@@ -7,16 +7,18 @@ mod operations;
 mod reply;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::{MethodRouter, any, get, post};
-use http::{HeaderMap, Method, Uri};
+use http::header::UPGRADE;
+use http::{HeaderMap, Method, StatusCode, Uri};
 use toolgate_wire::dialect::downstream::{ChatClient, Client, MessagesClient, ResponsesClient};
 use toolgate_wire::{Error, Reason};
 
 use self::conversation::answer;
 use self::reply::DialectReply;
-use crate::web::{Downstream, Incoming, Shared};
+use crate::web::{Downstream, Incoming, Shared, discard};
 
 pub fn routes() -> Router<Shared> {
     let shared = [
@@ -42,6 +44,7 @@ where
     let serve = async move |State(app): State<Shared>, request: Request| {
         let answered = async { handler(Incoming::receive(app, request).await?).await };
         let mut response = answered.await.unwrap_or_else(|refusal| DialectReply::<C>::refuse(&refusal));
+        use_dialect_status(&mut response);
         if let Some((name, id)) = C::ID_HEADER.zip(response.headers().get("x-request-id")) {
             let id = id.clone();
             response.headers_mut().insert(name, id);
@@ -49,6 +52,13 @@ where
         response
     };
     post(serve).fallback(no_method)
+}
+
+/// These dialects have no 422. Their clients repeat a request that gets it, or miss what it says.
+fn use_dialect_status(response: &mut Response) {
+    if response.status() == StatusCode::UNPROCESSABLE_ENTITY {
+        *response.status_mut() = StatusCode::BAD_REQUEST;
+    }
 }
 
 /// For a route that does not itself tell which dialect its caller speaks.
@@ -60,7 +70,8 @@ fn refuse(headers: &HeaderMap, uri: &Uri, refusal: &Error) -> Response {
     }
 }
 
-async fn no_route(headers: HeaderMap, uri: Uri) -> Response {
+async fn no_route(headers: HeaderMap, uri: Uri, body: Body) -> Response {
+    discard(body);
     let hint = if uri.path().starts_with("/v1/v1/") {
         " This client adds `/v1` itself: take it off the base URL."
     } else {
@@ -69,6 +80,12 @@ async fn no_route(headers: HeaderMap, uri: Uri) -> Response {
     refuse(&headers, &uri, &Error::new(Reason::NotFound, format!("There is no route {}.{hint}", uri.path())))
 }
 
-async fn no_method(method: Method, headers: HeaderMap, uri: Uri) -> Response {
+async fn no_method(method: Method, headers: HeaderMap, uri: Uri, body: Body) -> Response {
+    discard(body);
+    // Codex tries a WebSocket first, and only this status makes it turn to HTTP at once.
+    if headers.get(UPGRADE).is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        let message = "This gateway does not serve WebSockets. Send the request as a POST.";
+        return refuse(&headers, &uri, &Error::new(Reason::UpgradeRequired, message));
+    }
     refuse(&headers, &uri, &Error::new(Reason::MethodNotAllowed, format!("{} does not take {method}.", uri.path())))
 }

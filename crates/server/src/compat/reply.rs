@@ -25,6 +25,10 @@ fn head(run: &Run) -> Head<'_> {
     Head { run_id: &run.id, created: run.timestamp.as_second() }
 }
 
+fn ending<'a>(run: &'a Run, report: &'a Json) -> Ending<'a> {
+    Ending { usage: &run.usage, completed: head(run).created + (run.milliseconds / 1000) as i64, report }
+}
+
 /// The `toolgate` field: what the dialects have no place for.
 pub fn report<C: Client>(run: &Run) -> Json {
     Json::object(|report| {
@@ -46,9 +50,9 @@ fn respelled<C: Client>(error: &Error) -> Error {
 
 impl<C: Client> Downstream for DialectReply<C> {
     fn reply(&self, run: &Run, out: &mut Vec<u8>) {
-        let blocks =
-            View { answer_only: run.thread.answer_only, ..self.relay.view }.blocks::<C>(&run.id, &run.messages);
-        self.relay.client.whole(head(run), &blocks, Ending { usage: &run.usage, report: &report::<C>(run) }, out);
+        let view = View { answer_only: run.thread.answer_only, ..self.relay.view };
+        let report = report::<C>(run);
+        self.relay.whole(view, head(run), &run.messages, run.thread.provider_reply.as_ref(), ending(run, &report), out);
     }
 
     fn error(error: &Error, run: Option<&Run>, out: &mut Vec<u8>) {
@@ -69,8 +73,21 @@ impl<C: Client> Downstream for DialectReply<C> {
         }
     }
 
+    /// Some clients give up on a stream that has only comments.
+    fn keep_alive(&mut self, out: &mut Vec<u8>) {
+        match self.run_id.is_empty() {
+            true => out.extend(b": keep-alive\n\n"),
+            false => self.relay.keep_alive(Head { run_id: &self.run_id, created: self.created }, out),
+        }
+    }
+
+    fn restart_turn(&mut self) -> bool {
+        self.relay.restart_turn()
+    }
+
     fn last_events(&mut self, run: &Run, out: &mut Vec<u8>) {
-        let ending = Ending { usage: &run.usage, report: &report::<C>(run) };
+        let report = report::<C>(run);
+        let ending = ending(run, &report);
         match &run.error {
             Some(error) => self.relay.fail(head(run), &respelled::<C>(error), ending, out),
             None => self.relay.finish(head(run), &run.messages, ending, out),

@@ -46,6 +46,16 @@ pub trait Downstream: Send + 'static {
     /// Until this has written something, a failure is still an HTTP error and not an event.
     fn event(&mut self, event: Event<'_>, out: &mut Vec<u8>);
 
+    /// Something to send after a silence.
+    fn keep_alive(&mut self, out: &mut Vec<u8>) {
+        out.extend(stream::KEEP_ALIVE);
+    }
+
+    /// Forgets the present turn. Returns false if the caller has seen a part of it.
+    fn restart_turn(&mut self) -> bool {
+        false
+    }
+
     /// The end of a stream, for a run that reached an answer or failed.
     fn last_events(&mut self, run: &Run, out: &mut Vec<u8>);
 
@@ -77,13 +87,9 @@ impl Incoming {
         let may_run =
             |caller: &Caller| if head.uri.path() == "/api/mcp" { Ok(()) } else { caller.key.require_runner() };
         match caller.and_then(|caller| may_run(&caller).map(|()| caller)) {
-            Ok(caller) => payload::read(&app, (&*caller.key).into(), body).await.map(|(body, share)| Self {
-                app,
-                caller,
-                head,
-                body,
-                share,
-            }),
+            Ok(caller) => payload::read(&app, (&*caller.key).into(), &head.headers, body)
+                .await
+                .map(|(body, share)| Self { app, caller, head, body, share }),
             Err(refusal) => {
                 payload::discard(body);
                 Err(refusal)

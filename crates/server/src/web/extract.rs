@@ -18,7 +18,8 @@ impl<T: DeserializeOwned> FromRequest<Shared> for Body<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Shared) -> Result<Self, ApiError> {
-        let (bytes, _share) = payload::read(app, holder(&app.store, request.headers()), request.into_body()).await?;
+        let (head, body) = request.into_parts();
+        let (bytes, _share) = payload::read(app, holder(&app.store, &head.headers), &head.headers, body).await?;
         // A definition keeps slices of its body for good, and must not pin the connection's whole buffer with them.
         Ok(Self(json::parse_request(bytes.to_vec().into(), app.engine.limits.json_nesting)?))
     }
@@ -28,7 +29,8 @@ impl<T: DeserializeOwned + Default> FromRequest<Shared> for OptionalBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, app: &Shared) -> Result<Self, ApiError> {
-        let (bytes, _share) = payload::read(app, holder(&app.store, request.headers()), request.into_body()).await?;
+        let (head, body) = request.into_parts();
+        let (bytes, _share) = payload::read(app, holder(&app.store, &head.headers), &head.headers, body).await?;
         Ok(Self(if bytes.is_empty() {
             T::default()
         } else {

@@ -3,6 +3,7 @@
 mod answer;
 mod auth;
 pub mod caller;
+mod encoding;
 mod error;
 mod extract;
 mod follow;
@@ -20,6 +21,7 @@ pub use error::{ApiError, ApiResult, ErrorBody};
 pub use extract::{Body, OptionalBody, Path, Query};
 pub use follow::wait_while_pending;
 pub use in_flight::BytesInFlight;
+pub use payload::discard;
 pub use server::{Server, stop_signal};
 
 pub type Shared = std::sync::Arc<crate::app::App>;

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use axum::body::Body;
 use bytes::Bytes;
+use http::HeaderMap;
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout, timeout_at};
 use toolgate_wire::{Error, Reason};
 
+use super::encoding::Encoding;
 pub use super::in_flight::Share;
 use super::in_flight::{Holder, OVERHEAD_BYTES, overloaded};
 use crate::app::App;
@@ -21,13 +23,17 @@ const LINGER: Duration = Duration::from_secs(5);
 /// A smaller body is copied, or it would keep a whole read buffer for as long as its run lasts.
 const COPIED_BYTES: usize = 4 << 10;
 
-pub async fn read(app: &App, holder: Holder, mut body: Body) -> Result<(Bytes, Share), Error> {
-    let mut share = app.in_flight.share(holder);
-    let outcome = gather(&mut body, app.engine.limits.body_bytes, &mut share).await;
-    if outcome.is_err() {
-        discard(body);
-    }
-    outcome.map(|bytes| (bytes, share))
+pub async fn read(app: &App, holder: Holder, headers: &HeaderMap, mut body: Body) -> Result<(Bytes, Share), Error> {
+    let (mut share, limit) = (app.in_flight.share(holder), app.engine.limits.body_bytes);
+    let bytes = gather(&mut body, limit, &mut share).await.inspect_err(|_| discard(body))?;
+    let Some(encoding) = Encoding::of(headers)? else { return Ok((bytes, share)) };
+    let decoding = tokio::task::spawn_blocking(move || Ok((encoding.decode(&bytes, limit, &mut share)?, share)));
+    let (plain, share) = decoding.await.unwrap_or_else(|_| Err(overloaded("The body could not be decompressed.")))?;
+    if plain.len() > limit { Err(too_large(limit)) } else { Ok((plain, share)) }
+}
+
+fn too_large(limit: usize) -> Error {
+    Error::new(Reason::BodyTooLarge, format!("The body is larger than {limit} bytes (`[limits] body_bytes`)."))
 }
 
 /// Many clients write their whole body before they read. Closing on them would lose the error that they are owed.
@@ -39,10 +45,8 @@ pub fn discard(mut body: Body) {
 
 /// Memory is taken, and counted, as bytes arrive. Announcing a large body costs nothing.
 async fn gather(body: &mut Body, limit: usize, share: &mut Share) -> Result<Bytes, Error> {
-    let too_large =
-        || Error::new(Reason::BodyTooLarge, format!("The body is larger than {limit} bytes (`[limits] body_bytes`)."));
     let declared =
-        usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= limit).ok_or_else(too_large)?;
+        usize::try_from(body.size_hint().lower()).ok().filter(|size| *size <= limit).ok_or_else(|| too_large(limit))?;
     share.grow(OVERHEAD_BYTES)?;
     let (mut gathered, started) = (Vec::new(), Instant::now());
     let mut deadline = started + STALL_TIMEOUT;
@@ -59,7 +63,7 @@ async fn gather(body: &mut Body, limit: usize, share: &mut Share) -> Result<Byte
         }
         let size = gathered.len() + chunk.len();
         if size > limit {
-            return Err(too_large());
+            return Err(too_large(limit));
         }
         if size > gathered.capacity() {
             let capacity = (size * 4).min(if declared > 0 { declared } else { limit.min(size * 2) }).max(size);

@@ -26,7 +26,7 @@ use super::answer::{whole, with_run_id};
 use super::follow::last_event_id;
 
 const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(10);
-const KEEP_ALIVE: Bytes = Bytes::from_static(b": keep-alive\n\n");
+pub(super) const KEEP_ALIVE: &[u8] = b": keep-alive\n\n";
 /// With a slow reader, the run waits once this much is unsent, and so in turn does its provider.
 const QUEUED_BYTES: usize = 32 << 10;
 
@@ -53,9 +53,14 @@ impl Pipe {
     }
 }
 
-pub(super) struct Sender<D> {
+/// The receiver shares it, to write a keep-alive while the run waits. It is locked before the pipe is.
+struct Writer<D> {
     downstream: D,
     unsent: Vec<u8>,
+}
+
+pub(super) struct Sender<D> {
+    writer: Arc<Mutex<Writer<D>>>,
     has_sent: bool,
     pipe: Arc<Mutex<Pipe>>,
 }
@@ -68,15 +73,27 @@ pub(super) struct Receiver {
     /// Two ticks with no bytes between them are a silence. Unlike a time-out, this costs an event no timer of its own.
     ticks: Interval,
     has_ticked: bool,
+    keep_alive: Box<dyn Fn() + Send>,
     _cancel_on_drop: DropGuard,
 }
 
-pub(super) fn channel<D>(downstream: D, _cancel_on_drop: DropGuard) -> (Sender<D>, Receiver) {
+pub(super) fn channel<D: Downstream>(downstream: D, _cancel_on_drop: DropGuard) -> (Sender<D>, Receiver) {
     let pipe = Arc::<Mutex<Pipe>>::default();
-    let sender = Sender { downstream, unsent: Vec::new(), has_sent: false, pipe: pipe.clone() };
+    let writer = Arc::new(Mutex::new(Writer { downstream, unsent: Vec::new() }));
+    let sender = Sender { writer: writer.clone(), has_sent: false, pipe: pipe.clone() };
+    let shared = pipe.clone();
+    let keep_alive = Box::new(move || {
+        let (Writer { downstream, unsent }, mut pipe) = (&mut *writer.lock(), shared.lock());
+        let mut bytes = Vec::new();
+        match unsent.is_empty() && !pipe.has_ended {
+            true => downstream.keep_alive(&mut bytes),
+            false => bytes.extend(KEEP_ALIVE),
+        }
+        pipe.push(bytes);
+    });
     let mut ticks = interval_at(Instant::now() + KEEP_ALIVE_EVERY / 2, KEEP_ALIVE_EVERY / 2);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    (sender, Receiver { pipe, first: None, has_ended: false, ticks, has_ticked: false, _cancel_on_drop })
+    (sender, Receiver { pipe, first: None, has_ended: false, ticks, has_ticked: false, keep_alive, _cancel_on_drop })
 }
 
 impl<D: Downstream> Listener for Sender<D> {
@@ -84,12 +101,18 @@ impl<D: Downstream> Listener for Sender<D> {
         if let Event::Started(run) = event {
             self.pipe.lock().run_id = Some(run.id.clone());
         }
-        self.unsent.reserve(512);
-        self.downstream.event(event, &mut self.unsent);
+        let Writer { downstream, unsent } = &mut *self.writer.lock();
+        unsent.reserve(512);
+        downstream.event(event, unsent);
+    }
+
+    fn restart_turn(&mut self) -> bool {
+        self.writer.lock().downstream.restart_turn()
     }
 
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.unsent.is_empty() {
+        let unsent = &mut self.writer.lock().unsent;
+        if unsent.is_empty() {
             return Poll::Ready(());
         }
         let mut pipe = self.pipe.lock();
@@ -97,7 +120,7 @@ impl<D: Downstream> Listener for Sender<D> {
             pipe.sender = Some(cx.waker().clone());
             return Poll::Pending;
         }
-        pipe.push(mem::take(&mut self.unsent));
+        pipe.push(mem::take(unsent));
         self.has_sent = true;
         Poll::Ready(())
     }
@@ -106,7 +129,7 @@ impl<D: Downstream> Listener for Sender<D> {
 impl<D: Downstream> Sender<D> {
     /// Begins the response at once, for a stream that may be taken up in its middle.
     pub fn begin(&mut self, run: &Run) {
-        self.downstream.resume(run);
+        self.writer.lock().downstream.resume(run);
         let mut pipe = self.pipe.lock();
         pipe.run_id = Some(run.id.clone());
         pipe.push(KEEP_ALIVE.to_vec());
@@ -125,9 +148,10 @@ impl<D: Downstream> Sender<D> {
     pub fn finish(mut self, finished: &Finished) {
         let run = &finished.run;
         // A run that was refused before it asked any model has said no more than that it started.
-        let has_spoken = self.has_sent || !(self.unsent.is_empty() || run.responses.is_empty());
+        let has_spoken = self.has_sent || !(self.writer.lock().unsent.is_empty() || run.responses.is_empty());
         if run.error.is_some() && !has_spoken {
-            self.pipe.lock().refusal = Some(Box::new(whole(run, &self.downstream)));
+            let refusal = whole(run, &self.writer.lock().downstream);
+            self.pipe.lock().refusal = Some(Box::new(refusal));
         }
         self.with_id(last_event_id(finished), |downstream, out| downstream.last_events(run, out));
     }
@@ -137,23 +161,24 @@ impl<D: Downstream> Sender<D> {
         self.pipe.lock().refusal = Some(Box::new(D::refuse(&refusal)));
         // The response may have begun with a keep-alive.
         let run = Run { status: Status::Failed, error: Some(refusal), ..Run::default() };
-        self.downstream.last_events(&run, &mut self.unsent);
+        self.with_id(None, |downstream, out| downstream.last_events(&run, out));
     }
 
     fn with_id(&mut self, id: Option<u64>, write: impl FnOnce(&mut D, &mut Vec<u8>)) {
-        let start = self.unsent.len();
-        write(&mut self.downstream, &mut self.unsent);
-        if let Some(id) = id.filter(|_| D::HAS_EVENT_IDS && self.unsent.len() > start) {
-            self.unsent.splice(start..start, format!("id: {id}\n").into_bytes());
+        let Writer { downstream, unsent } = &mut *self.writer.lock();
+        let start = unsent.len();
+        write(downstream, unsent);
+        if let Some(id) = id.filter(|_| D::HAS_EVENT_IDS && unsent.len() > start) {
+            unsent.splice(start..start, format!("id: {id}\n").into_bytes());
         }
     }
 }
 
 impl<D> Drop for Sender<D> {
     fn drop(&mut self) {
-        let mut pipe = self.pipe.lock();
+        let (mut writer, mut pipe) = (self.writer.lock(), self.pipe.lock());
         pipe.has_ended = true;
-        pipe.push(mem::take(&mut self.unsent));
+        pipe.push(mem::take(&mut writer.unsent));
     }
 }
 
@@ -184,7 +209,8 @@ impl Receiver {
             ready!(self.ticks.poll_tick(cx));
             self.has_ticked = !self.has_ticked;
             if !self.has_ticked {
-                return Poll::Ready(Some(KEEP_ALIVE));
+                (self.keep_alive)();
+                return self.poll_next(cx);
             }
         }
     }

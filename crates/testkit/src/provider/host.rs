@@ -69,7 +69,7 @@ impl Host {
             Self::DeepSeek => row("deepseek", "", CHAT_OR_RESPONSES, "deepseek-v4-pro", "DEEPSEEK_API_KEY"),
             Self::Groq => row("groq", "/openai/v1", CHAT, "openai/gpt-oss-120b", "GROQ_API_KEY"),
             Self::Xai => row("xai", "/v1", RESPONSES_OR_CHAT, "grok-4.7", "XAI_API_KEY"),
-            Self::OpenRouter => row("openrouter", "/api/v1", CHAT_OR_RESPONSES, "openai/gpt-5.4", "OPENROUTER_API_KEY"),
+            Self::OpenRouter => row("openrouter", "/api/v1", &[OpenAiChat, OpenAiResponses, Anthropic], "openai/gpt-5.4", "OPENROUTER_API_KEY"),
             Self::Together => row("together", "/v1", CHAT, "openai/gpt-oss-120b", "TOGETHER_API_KEY"),
             Self::Fireworks => row("fireworks", "/inference/v1", CHAT, "accounts/fireworks/models/gpt-oss-120b", "FIREWORKS_API_KEY"),
             Self::Perplexity => row("perplexity", "/v1", &[OpenAiResponses], "perplexity/sonar", "PERPLEXITY_API_KEY"),

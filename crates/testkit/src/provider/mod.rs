@@ -2,6 +2,7 @@
 
 mod delivery;
 pub(crate) mod host;
+mod plan;
 pub(crate) mod received;
 pub(crate) mod reply;
 mod sensible;

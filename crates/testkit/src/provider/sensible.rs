@@ -10,12 +10,16 @@ const MAX_SAMPLE_DEPTH: usize = 16;
 const MAX_SAMPLE_LENGTH: u64 = 64;
 
 pub(super) fn parts(transcript: &Transcript, thinks: bool) -> Vec<Part> {
-    let Some(tool) = choose(transcript) else { return vec![Part::Text(answer(transcript))] };
-    let arguments = Some(sample(&tool.schema, &tool.schema, 0)).filter(Value::is_object).unwrap_or(json!({}));
-    let call = Part::Call { id: Some(String::new()), name: tool.name.clone(), arguments: arguments.to_string() };
+    let part = super::plan::next_step(transcript).or_else(|| choose(transcript).map(call));
+    let thinks = thinks && matches!(part, Some(Part::Call { .. }));
     let thought =
         Part::Reasoning { text: "A tool will help here.".to_owned(), redacted: false, signature: String::new() };
-    thinks.then_some(thought).into_iter().chain([call]).collect()
+    thinks.then_some(thought).into_iter().chain([part.unwrap_or_else(|| Part::Text(answer(transcript)))]).collect()
+}
+
+fn call(tool: &Tool) -> Part {
+    let arguments = Some(sample(&tool.schema, &tool.schema, 0)).filter(Value::is_object).unwrap_or(json!({}));
+    Part::Call { id: Some(String::new()), name: tool.name.clone(), arguments: arguments.to_string() }
 }
 
 fn choose(transcript: &Transcript) -> Option<&Tool> {

@@ -10,7 +10,7 @@ pub struct Transcript {
     /// Every system text ahead of the conversation, joined by line feeds.
     pub system: String,
     pub items: Vec<Item>,
-    /// Function tools only.
+    /// The tools that the client runs. A free-form one reads as a function of one string, `input`.
     pub tools: Vec<Tool>,
     pub tool_choice: ToolChoice,
     /// The native structured-output schema.

@@ -218,5 +218,6 @@ fn probe() -> Model {
         price: Some(Price::default()),
         capabilities: Capabilities { tool_use: true, ..Capabilities::default() },
         quirks: Default::default(),
+        variants: Vec::new(),
     }
 }

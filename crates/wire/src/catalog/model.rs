@@ -28,6 +28,8 @@ pub struct Model {
     pub price: Option<Price>,
     pub capabilities: Capabilities,
     pub quirks: Quirks,
+    /// The same model in its host's other dialects.
+    pub variants: Vec<Model>,
 }
 
 /// A host that the gateway can call.

@@ -120,13 +120,16 @@ pub struct Bill {
 }
 
 impl Model {
+    /// The list price of another model of this one's provider.
+    pub(crate) fn price_of_peer(&self, name: &str) -> Option<Price> {
+        listed_models(&self.provider.id).remove(name)?.price
+    }
+
     /// What one request cost, if every part of it has a known price.
     pub fn cost(&self, usage: &Usage, bill: &Bill) -> Option<f64> {
         let price = self.price.as_ref()?;
         let of_item = |(model, usage): &(Option<Text>, Usage)| match model {
-            Some(other) if *other != self.name.as_str() => {
-                Some(listed_models(&self.provider.id).remove(&*other.decode())?.price?.of(usage))
-            }
+            Some(other) if *other != self.name.as_str() => Some(self.price_of_peer(&other.decode())?.of(usage)),
             _ => Some(price.of(usage)),
         };
         let tokens = if bill.items.is_empty() {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Effort;
+use crate::dialect::Dialect;
 use crate::schema::SchemaRules;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,7 +21,8 @@ pub struct Quirks {
     pub chat: ChatQuirks,
     pub responses: ResponsesQuirks,
     pub files: FileLimits,
-    /// The fields of a client's request, in the model's own dialect, that it is sent as they came.
+    pub forward: ForwardQuirks,
+    /// The fields that a client of its dialect may send though they name what the provider stores, or are in `forward.refuses`.
     pub passes: Vec<String>,
     /// Replaces the dialect's own path, for a host that serves it under another.
     pub path: Option<String>,
@@ -28,6 +30,37 @@ pub struct Quirks {
     pub vertex: bool,
     /// Bedrock passes Claude's own settings in `additionalModelRequestFields`.
     pub claude: bool,
+}
+
+impl Quirks {
+    /// Whether a client's field is kept from the model.
+    pub(crate) fn refuses(&self, path: &str) -> bool {
+        let is_listed = |list: &[String]| list.iter().any(|listed| listed == path);
+        is_listed(&self.forward.refuses) && !is_listed(&self.passes)
+    }
+}
+
+/// What a host is known to refuse of a request in its own dialect. All else reaches it as the client wrote it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ForwardQuirks {
+    /// The host's other dialects, in which it serves the clients that speak them.
+    pub also_speaks: Vec<Dialect>,
+    /// It enforces its `history` quirks and its schema mode. Elsewhere they are only precautions.
+    pub strict: bool,
+    /// The paths of fields, such as `user` or `output_config.effort`.
+    pub refuses: Vec<String>,
+    pub refuses_in_messages: Vec<String>,
+    pub refuses_developer_role: bool,
+    /// It takes no system message but the one that opens the conversation.
+    pub refuses_system_turns: bool,
+    pub refuses_format_with_tools: bool,
+    /// The gateway fetches a file for it.
+    pub refuses_urls: bool,
+    /// It has no custom tools, namespaces, tool search or tools in the input.
+    pub functions_only: bool,
+    /// It gets the line with which Claude Code opens `system`.
+    pub reads_billing_line: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -100,6 +133,8 @@ pub struct ToolQuirks {
     pub parallel_switch: bool,
     /// A tool can be marked `strict`.
     pub strict: bool,
+    /// A result can say that its call is still running, and others can follow it.
+    pub async_results: bool,
     /// The model may write a call into its text, where the host does not parse it.
     pub written_in_text: bool,
     /// The host is sent no tools, and the prompt describes them. `capabilities.toolUse = "emulated"` sets it.
@@ -145,6 +180,8 @@ pub struct OutputQuirks {
 pub struct SamplingQuirks {
     /// When `temperature` and `topP` have an effect.
     pub allowed: SamplingRule,
+    /// It ignores the settings that have no effect, and does not refuse them.
+    pub ignored: bool,
     /// It takes `temperature` or `topP`, but not both.
     pub exclusive: bool,
     /// At a `temperature` of 0, `topP` must be 1, which its own default may not be.
@@ -159,6 +196,12 @@ pub struct SamplingQuirks {
     pub seed_range: Option<(i64, i64)>,
     /// The smallest `maxTokens` that it takes.
     pub min_output_tokens: u32,
+}
+
+impl SamplingQuirks {
+    pub(crate) fn allows(&self, while_thinking: bool) -> bool {
+        self.allowed == SamplingRule::Always || (self.allowed == SamplingRule::UnlessThinking && !while_thinking)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -183,6 +226,10 @@ pub struct ThinkingQuirks {
     pub bars_forcing: bool,
     /// Tools are refused while it thinks.
     pub bars_tools: bool,
+    /// That is so only if it is given an effort.
+    pub yields_to_tools: bool,
+    /// It still takes a budget, though its style is another.
+    pub takes_budget: bool,
     /// Its thinking is valid only while all that came before is unchanged.
     pub bound_to_prefix: bool,
     /// It may open its text with its reasoning, as in `<think>`, where the host does not parse that.
@@ -225,6 +272,10 @@ pub enum CacheStyle {
 pub struct ChatQuirks {
     /// The limit is `max_completion_tokens`, not `max_tokens`.
     pub max_completion_tokens: bool,
+    /// It does not read `max_completion_tokens`.
+    pub only_max_tokens: bool,
+    /// Its reasoning is a `thinking` part of `content`.
+    pub thinking_parts: bool,
     /// The seed is `random_seed`.
     pub random_seed: bool,
     pub refuses_stream_options: bool,

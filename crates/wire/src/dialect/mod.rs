@@ -1,6 +1,6 @@
 //! One folder for each wire format, mapping it to and from the neutral form.
 
-mod anthropic;
+pub(crate) mod anthropic;
 mod bedrock;
 mod cohere;
 pub mod downstream;

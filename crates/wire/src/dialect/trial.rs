@@ -60,8 +60,8 @@ impl Trial {
     }
 
     fn exchange(&self) -> Exchange<'_> {
-        let (dialect, ask) = (self.model.dialect.unwrap(), Ask { stream: true, ..Ask::default() });
-        Exchange::prepare(&self.prompt, &self.model, dialect, &ask, &mut Warnings::default()).unwrap()
+        let ask = Ask { stream: true, ..Ask::default() };
+        Exchange::prepare(&self.prompt, &self.model, &ask, &mut Warnings::default()).unwrap()
     }
 
     fn read(&self, streamed: bool, body: String) -> Result<ModelTurn, Error> {

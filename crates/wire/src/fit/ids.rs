@@ -19,7 +19,7 @@ impl Ids {
 
     pub fn next(&mut self, id: &Text) -> Text {
         let original = id.decode();
-        if self.accepts(&original) && self.used.insert(id.clone()) {
+        if accepts(self.rule, &original) && self.used.insert(id.clone()) {
             return id.clone();
         }
         // The position salts the second try, so that an id used ten thousand times does not probe ten thousand.
@@ -36,17 +36,17 @@ impl Ids {
             salt = salt.max(position) + 1;
         }
     }
+}
 
-    fn accepts(&self, id: &str) -> bool {
-        let slug = || id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
-        let within = |max| !id.trim().is_empty() && id.len() <= max;
-        match self.rule {
-            IdRule::Slug40 => within(40) && slug(),
-            IdRule::Slug64 => within(64) && slug(),
-            IdRule::Any40 => within(40),
-            IdRule::Any64 => within(64),
-            IdRule::Nine => id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()),
-        }
+pub(super) fn accepts(rule: IdRule, id: &str) -> bool {
+    let slug = || id.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'));
+    let within = |max| !id.trim().is_empty() && id.len() <= max;
+    match rule {
+        IdRule::Slug40 => within(40) && slug(),
+        IdRule::Slug64 => within(64) && slug(),
+        IdRule::Any40 => within(40),
+        IdRule::Any64 => within(64),
+        IdRule::Nine => id.len() == 9 && id.bytes().all(|byte| byte.is_ascii_alphanumeric()),
     }
 }
 

@@ -6,6 +6,8 @@
 mod cache;
 mod choice;
 mod emulation;
+mod forward;
+mod hosted;
 mod ids;
 mod names;
 mod pairing;
@@ -16,6 +18,8 @@ mod turns;
 use std::sync::Arc;
 
 pub(crate) use choice::Choice;
+pub(crate) use forward::forward;
+pub(crate) use hosted::WAIT_TOOL;
 pub(crate) use ids::scramble;
 pub use pairing::{Pairing, pair};
 pub(crate) use pieces::{File, FittedCall, FittedResult, Piece, PieceKind};
@@ -24,15 +28,17 @@ pub(crate) use turns::{Role, Turn};
 
 use self::choice::{Offer, Plan};
 use self::names::Names;
+use self::turns::Arrangement;
+use crate::Document;
 use crate::catalog::Model;
 use crate::json::{Json, Text};
+use crate::original::Extra;
+use crate::original::Original;
 use crate::reply::Restore;
 use crate::reply::text::Expected;
 use crate::schema::{self, Adapted, Load};
-use crate::{
-    CacheMark, Error, Extra, Extras, HostedTool, Instruction, Message, Prompt, Reason, Tool, ToolUse, WarningReason,
-    Warnings,
-};
+use crate::spelling::Spellings;
+use crate::{CacheMark, Error, Extras, Instruction, Message, Prompt, Reason, Tool, ToolUse, WarningReason, Warnings};
 
 /// How one attempt at a turn is asked for.
 #[derive(Clone, Debug, Default)]
@@ -43,6 +49,8 @@ pub struct Ask {
     pub resume: Option<Resume>,
     /// The prompt is only to be counted.
     pub count_tokens: bool,
+    /// The provider refused the reasoning that the client sent back, which must be another provider's.
+    pub without_reasoning: bool,
 }
 
 /// How a turn that the provider paused goes on.
@@ -61,11 +69,16 @@ pub(crate) struct Fitted<'a> {
     pub count_tokens: bool,
     /// None is blank.
     pub system: Vec<Instruction>,
-    /// At least one, and none empty.
+    /// None is empty.
     pub turns: Vec<Turn>,
     pub tools: Vec<FittedTool>,
-    pub hosted_tools: &'a [HostedTool],
-    /// `Auto` whenever there is no tool of either kind.
+    /// The declarations of the provider's own tools.
+    pub hosted_tools: Vec<Json>,
+    /// The request has a tool, here or in the part of it that is forwarded.
+    pub has_tools: bool,
+    /// How the calls in `turns` are written.
+    pub spellings: &'a Spellings,
+    /// `Auto` whenever there is no tool.
     pub choice: Choice,
     /// The answer's schema, where the provider is to enforce it.
     pub output: Option<Arc<Adapted>>,
@@ -104,7 +117,7 @@ pub(crate) fn fit<'a>(
     ask: &Ask,
     warnings: &mut Warnings,
 ) -> Result<(Fitted<'a>, Restore, Checks), Error> {
-    check_abilities(prompt, model)?;
+    prompt.extras.original.as_ref().map_or(Ok(()), |original| original.check_translatable())?;
     let pairing = pair(&prompt.messages)?;
     let native_output = prompt
         .response_schema
@@ -112,12 +125,23 @@ pub(crate) fn fit<'a>(
         .filter(|_| model.capabilities.structured_output)
         .and_then(|wanted| schema::for_output(wanted, &model.quirks.schemas));
     let plan = Plan::new(prompt, model, ask.insist, native_output.is_some());
-    let mut names = Names::new(prompt, model.quirks.tools.names);
+    let mut names = Names::new(prompt, model.quirks.tools.names, Spellings::NONE);
     let enforced = native_output.as_ref().map(|output| output.load).unwrap_or_default();
-    let mut tools = declare(prompt, model, &plan.offer, enforced, &mut names, warnings)?;
+    let mut tools = declare(prompt.offered_tools(), prompt, model, &plan.offer, enforced, &mut names, warnings)?;
 
-    let (mut turns, taken_ids) = turns::arrange(prompt, &pairing, model, &names, plan.calls_as_text, warnings);
     let choice = plan.choice(&names);
+    let mut hosted_tools = hosted::declarations(prompt, model, warnings);
+    let async_results = choice == Choice::Auto && hosted::takes_async_results(prompt, model, &tools);
+    hosted_tools.extend(async_results.then(hosted::wait_tool));
+
+    let how = Arrangement {
+        calls_as_text: plan.calls_as_text,
+        without_reasoning: ask.without_reasoning,
+        async_results,
+        wants_json: prompt.response_schema.is_some(),
+        ..Arrangement::plain(&pairing, model, &names)
+    };
+    let mut turns = turns::arrange(&prompt.messages, &pairing.first, &how, warnings);
     let thinking = Thinking::fit(prompt, model, &turns, !tools.is_empty(), choice.forces_a_call(), warnings)?;
     let leaves_model_free = thinking.is_off(model) && prompt.response_schema.is_none() && !choice.forces_a_call();
     let history = &model.quirks.history;
@@ -145,33 +169,34 @@ pub(crate) fn fit<'a>(
     }
 
     let mut fitted = Fitted {
-        model,
-        stream: ask.stream,
-        count_tokens: ask.count_tokens,
         system,
         turns,
         sampling: Sampling::fit(&prompt.settings, model, thinking, !tools.is_empty(), warnings),
+        has_tools: !tools.is_empty() || !hosted_tools.is_empty(),
         tools,
-        hosted_tools: &prompt.hosted_tools,
+        hosted_tools,
         // A turn that must be a call has no answer to shape, and Gemini refuses the two together.
         output: output.filter(|_| !prompt.settings.tool_use.forces_a_call()),
         choice,
         thinking,
-        cache_automatically: false,
-        extras: &prompt.extras,
-        passed: prompt.extras.fit(model, !thinking.is_off(model), warnings),
-        continuation: if let Some(Resume::Token(token)) = &ask.resume { Some(token.clone()) } else { None },
+        passed: prompt.extras.translate(model, !thinking.is_off(model), warnings),
+        ..Fitted::empty(model, &prompt.extras, ask)
     };
     cache::place_marks(&mut fitted, prompt.settings.cache, warnings);
 
-    let restore = Restore {
+    let mut restore = Restore {
         issuer: model.issuer.clone(),
         preface: preface.filter(|_| model.quirks.thinking.bound_to_prefix),
-        taken_ids,
+        taken_ids: turns::call_ids(&prompt.messages),
+        hides_wait: async_results,
         in_text: expected_in_text(prompt, model, &names),
         tools: names.into_originals(),
         stops: std::mem::take(&mut fitted.sampling.emulated_stops),
+        ..Restore::default()
     };
+    let is_spelled_alike =
+        prompt.extras.original_for(model).is_some_and(|it| it.forwards_reply && !it.notes.is_extended);
+    restore.forwards = is_spelled_alike && restore.changes_nothing();
     let checks =
         Checks { hold_back: plan.unenforced || schema_emulated, forbid_calls: plan.forbids_calls, schema_deferred };
     Ok((fitted, restore, checks))
@@ -179,6 +204,7 @@ pub(crate) fn fit<'a>(
 
 /// Refuses a prompt that the model cannot serve at all.
 pub fn check_abilities(prompt: &Prompt, model: &Model) -> Result<(), Error> {
+    let model = model.serving(prompt);
     if !model.capabilities.tool_use && prompt.offered_tools().next().is_some() {
         let message = format!(
             "{} cannot use tools. Leave `tools` out, or choose a model whose `capabilities.toolUse` is true.",
@@ -186,17 +212,40 @@ pub fn check_abilities(prompt: &Prompt, model: &Model) -> Result<(), Error> {
         );
         return Err(Error::new(Reason::ToolUseUnsupported, message));
     }
-    prompt.extras.check(model)?;
-    match prompt.hosted_tools.iter().find(|tool| Some(tool.dialect) != model.dialect) {
-        Some(tool) => {
-            let problem = format!("`{}` is run by its own provider, and {} is not served by it", tool.kind, model.id);
-            Err(Error::invalid("tools", problem))
-        }
-        None => Ok(()),
+    prompt.extras.original.as_ref().map_or(Ok(()), |original| original.check(model))?;
+    hosted::check(prompt, model)
+}
+
+impl Model {
+    /// This model in the client's dialect, if its host speaks that and can serve the request in it.
+    pub fn serving(&self, prompt: &Prompt) -> &Self {
+        let Some(original) = prompt.extras.original.as_deref() else { return self };
+        let suits = |variant: &&Self| {
+            let is_ours = |message: &Message| message.state.as_ref().is_some_and(|state| state.issuer == self.issuer);
+            // A conversation that has reasoning from this dialect stays in it.
+            forward::suits(prompt, original, variant)
+                && !forward::tools_bar_thinking(prompt, variant)
+                && !prompt.messages.iter().any(is_ours)
+        };
+        self.variants.iter().find(suits).unwrap_or(self)
     }
 }
 
-fn declare(
+impl Prompt {
+    /// Tells the files that the model's provider fetches itself, so that the gateway need not read them.
+    pub fn forwarded_files<'a>(&'a self, model: &'a Model) -> impl Fn(&Document) -> bool + use<'a> {
+        let model = model.serving(self);
+        let is_forwarded = |original: &&Original| {
+            self.messages.iter().flat_map(Message::documents).any(|file| original.can_forward(file, model))
+                && forward(self, model, &Ask::default(), &mut Warnings::default()).is_ok_and(|it| it.is_some())
+        };
+        let original = self.extras.original.as_deref().filter(is_forwarded);
+        move |file| original.is_some_and(|original| original.can_forward(file, model))
+    }
+}
+
+fn declare<'a>(
+    tools: impl Iterator<Item = &'a Tool>,
     prompt: &Prompt,
     model: &Model,
     offer: &Offer,
@@ -206,7 +255,8 @@ fn declare(
 ) -> Result<Vec<FittedTool>, Error> {
     let stubs = if matches!(offer, Offer::Stubs) { stubs(&prompt.messages) } else { Vec::new() };
     let mut declared = Vec::with_capacity(prompt.tools.len());
-    for tool in prompt.offered_tools().chain(&stubs) {
+    let withheld: foldhash::HashSet<_> = prompt.extras.withheld.iter().collect();
+    for tool in tools.map(|tool| tool as &Tool).chain(&stubs) {
         let wants_strict = tool.strict && model.quirks.tools.strict;
         let schema =
             schema::for_tool(tool.parameters.as_ref(), wants_strict, &model.quirks.schemas).map_err(|why| {
@@ -218,7 +268,7 @@ fn declare(
         let offered = match (offer, &prompt.settings.tool_use) {
             (Offer::Nothing, _) => false,
             (Offer::OnlyForced, ToolUse::Use(forced)) => forced.name == tool.name,
-            _ => true,
+            _ => !withheld.contains(&tool.name),
         };
         if !offered {
             continue;
@@ -262,7 +312,30 @@ fn schema_instruction(schema: &Json) -> Text {
     format!("{rule}:\n{}", schema.as_str()).into()
 }
 
-impl Fitted<'_> {
+impl<'a> Fitted<'a> {
+    /// With no conversation, tools or settings.
+    fn empty(model: &'a Model, extras: &'a Extras, ask: &Ask) -> Self {
+        Self {
+            model,
+            stream: ask.stream,
+            count_tokens: ask.count_tokens,
+            system: Vec::new(),
+            turns: Vec::new(),
+            tools: Vec::new(),
+            hosted_tools: Vec::new(),
+            has_tools: false,
+            spellings: Spellings::NONE,
+            choice: Choice::Auto,
+            output: None,
+            sampling: Sampling::default(),
+            thinking: Thinking::Default,
+            cache_automatically: false,
+            continuation: if let Some(Resume::Token(token)) = &ask.resume { Some(token.clone()) } else { None },
+            extras,
+            passed: Vec::new(),
+        }
+    }
+
     /// Enough room for most bodies, so that the buffer is allocated once.
     pub fn size_hint(&self) -> usize {
         let system = self.system.iter().map(|block| block.text.escaped().len() + 64);

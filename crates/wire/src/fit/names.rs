@@ -7,8 +7,9 @@ use foldhash::{HashMap, HashSet};
 use super::scramble;
 use crate::catalog::NameRule;
 use crate::json::Text;
-use crate::reply::Original;
+use crate::reply::Renamed;
 use crate::schema::Adapted;
+use crate::spelling::Spellings;
 use crate::{Message, Prompt};
 
 /// Holds only the tools that look different on the wire, which is usually none.
@@ -19,14 +20,15 @@ pub(super) struct Names {
 }
 
 impl Names {
-    pub fn new(prompt: &Prompt, rule: NameRule) -> Self {
+    /// The tools in `spelled` are written as their client spells them, and so need no other name.
+    pub fn new(prompt: &Prompt, rule: NameRule, spelled: &Spellings) -> Self {
         let all = || {
             let called = prompt.messages.iter().filter_map(Message::call).map(|call| &call.name);
             prompt.offered_tools().map(|tool| &tool.name).chain(called)
         };
         let mut names = Self::default();
         let mut taken: Option<HashSet<Text>> = None;
-        for name in all().filter(|name| !accepts(rule, &name.decode())) {
+        for name in all().filter(|name| !accepts(rule, &name.decode()) && spelled.get(name).is_none()) {
             let taken = taken.get_or_insert_with(|| all().cloned().collect());
             names.aliases.entry(name.clone()).or_insert_with(|| {
                 let mut aliases = (0..).map(|salt| alias(&name.decode(), salt));
@@ -42,6 +44,10 @@ impl Names {
         }
     }
 
+    pub fn is_aliased(&self, name: &Text) -> bool {
+        self.aliases.contains_key(name)
+    }
+
     pub fn on_wire(&self, name: &Text) -> Text {
         self.aliases.get(name).unwrap_or(name).clone()
     }
@@ -52,8 +58,8 @@ impl Names {
     }
 
     /// What the caller knows each changed tool as, by its name on the wire.
-    pub fn into_originals(self) -> HashMap<Text, Original> {
-        let original = |name: &Text| Original { name: name.clone(), reshaping: self.reshaping.get(name).cloned() };
+    pub fn into_originals(self) -> HashMap<Text, Renamed> {
+        let original = |name: &Text| Renamed { name: name.clone(), reshaping: self.reshaping.get(name).cloned() };
         self.aliases.keys().chain(self.reshaping.keys()).map(|name| (self.on_wire(name), original(name))).collect()
     }
 }

@@ -3,7 +3,7 @@
 use crate::json::writer::Encode;
 use crate::json::{Json, Text, TextBuf};
 use crate::schema::Adapted;
-use crate::{CacheMark, Call, Document, Source, ToolResult, WarningReason, Warnings};
+use crate::{CacheMark, Call, Document, Failure, ResultStatus, Source, ToolResult, WarningReason, Warnings};
 
 pub(crate) struct Piece {
     pub kind: PieceKind,
@@ -48,6 +48,8 @@ pub(crate) struct FittedResult {
     pub content: Text,
     /// The dialect's own mark of failure is to be set.
     pub failed: bool,
+    /// The dialect's own mark of a call that is still running is to be set.
+    pub running: bool,
     pub files: Vec<File>,
 }
 
@@ -145,9 +147,16 @@ impl FittedCall {
 
 impl FittedResult {
     /// The result with every file inside it. Its failure and its text files are part of its content.
-    pub(super) fn new(result: &ToolResult, call: &FittedCall) -> Self {
+    pub(super) fn new(result: &ToolResult, id: &Text, name: &Text, async_results: bool) -> Self {
         let mut texts = Vec::new();
-        if let Some(failure) = &result.failure {
+        if result.is_running() && !async_results {
+            texts.push(
+                "The call is still running, and its result will come in a later message. Do not call it again.".into(),
+            );
+        }
+        let unexplained = (result.status == Some(ResultStatus::Failed)).then(Failure::default);
+        let failure = result.failure.as_ref().or(unexplained.as_ref());
+        if let Some(failure) = failure {
             let code = failure.code.map(|code| format!(" (code {code})")).unwrap_or_default();
             let repeated = result.content == failure.message.as_str();
             texts.push(
@@ -167,7 +176,8 @@ impl FittedResult {
         } else {
             Text::join(texts.iter().chain([&result.content]).chain(&attached).filter(|text| !text.is_blank()), "\n")
         };
-        Self { id: call.id.clone(), name: call.name.clone(), content, failed: result.failure.is_some(), files }
+        let running = result.is_running() && async_results;
+        Self { id: id.clone(), name: name.clone(), content, failed: failure.is_some(), running, files }
     }
 
     pub(super) fn told(&self) -> Text {

@@ -199,6 +199,6 @@ fn limit(asked: Option<u32>, model: &Model) -> u32 {
     asked.or(model.limits.output_tokens).unwrap_or(FALLBACK_MAX_TOKENS)
 }
 
-fn left_out(warnings: &mut Warnings, model: &Model, name: &str, why: impl std::fmt::Display) {
+pub(super) fn left_out(warnings: &mut Warnings, model: &Model, name: &str, why: impl std::fmt::Display) {
     warnings.add(WarningReason::ParameterDropped, format!("`{name}` was left out: {} {why}.", model.id));
 }

@@ -2,14 +2,14 @@
 
 use std::mem;
 
-use foldhash::{HashSet, HashSetExt};
+use foldhash::{HashMap, HashSet};
 
 use super::ids::Ids;
 use super::names::Names;
 use super::{File, FittedCall, FittedResult, Pairing, Piece, PieceKind, emulation};
 use crate::catalog::{AfterResults, HistoryQuirks, Model};
 use crate::json::Text;
-use crate::{CacheMark, Document, Message, Part, Prompt, State, ToolResult, WarningReason, Warnings};
+use crate::{CacheMark, Document, Message, Part, State, ToolResult, WarningReason, Warnings};
 
 // What the gateway says where a provider needs a turn and the conversation has none.
 const BLANK_USER: &str = "(empty message)";
@@ -30,23 +30,53 @@ pub(crate) struct Turn {
     pub pieces: Vec<Piece>,
 }
 
-/// The turns, and the ids that the conversation's calls have in the caller's eyes.
-pub(super) fn arrange(
-    prompt: &Prompt,
-    pairing: &Pairing<'_>,
-    model: &Model,
-    names: &Names,
-    calls_as_text: bool,
-    warnings: &mut Warnings,
-) -> (Vec<Turn>, HashSet<Text>) {
-    let mut turns = Vec::with_capacity(prompt.messages.len());
-    let mut builder = Builder::new(&mut turns, model, calls_as_text);
-    builder.after_results = builder.emulates_tools.then(|| emulation::after_results(prompt.response_schema.is_some()));
-    let mut ids = Ids::new(model.quirks.history.call_ids, pairing.0.len());
-    let mut taken_ids = HashSet::with_capacity(pairing.0.len());
-    let mut results = pairing.0.iter();
+/// How a conversation is to be arranged for one model.
+pub(super) struct Arrangement<'a> {
+    pub pairing: &'a Pairing<'a>,
+    pub model: &'a Model,
+    pub names: &'a Names,
+    pub calls_as_text: bool,
+    pub without_reasoning: bool,
+    /// The model takes several results for a call. Otherwise the later ones are told as text.
+    pub async_results: bool,
+    pub wants_json: bool,
+}
 
-    for message in &prompt.messages {
+impl<'a> Arrangement<'a> {
+    pub fn plain(pairing: &'a Pairing<'a>, model: &'a Model, names: &'a Names) -> Self {
+        Self {
+            pairing,
+            model,
+            names,
+            calls_as_text: false,
+            without_reasoning: false,
+            async_results: false,
+            wants_json: false,
+        }
+    }
+}
+
+/// The ids that the conversation's calls have in the caller's eyes.
+pub(super) fn call_ids(messages: &[Message]) -> HashSet<Text> {
+    messages.iter().filter_map(Message::call).map(|call| call.id.clone()).collect()
+}
+
+/// `results` has the first result of each call among `messages`.
+pub(super) fn arrange(
+    messages: &[Message],
+    results: &[&ToolResult],
+    how: &Arrangement<'_>,
+    warnings: &mut Warnings,
+) -> Vec<Turn> {
+    let Arrangement { pairing, model, names, calls_as_text, without_reasoning, async_results, .. } = *how;
+    let mut turns = Vec::with_capacity(messages.len());
+    let mut builder = Builder::new(&mut turns, model, calls_as_text);
+    builder.after_results = builder.emulates_tools.then(|| emulation::after_results(how.wants_json));
+    let mut ids = Ids::new(model.quirks.history.call_ids, results.len());
+    let (has_calls, mut results) = (!results.is_empty(), results.iter());
+    let mut ids_on_wire = HashMap::default();
+
+    for message in messages {
         let state = own_state(message, model, warnings);
         if let Some(preface) = state.and_then(|state| state.preface.clone()).filter(|preface| !preface.is_blank()) {
             builder.user(Piece::text(preface));
@@ -58,20 +88,28 @@ pub(super) fn arrange(
             Part::System(text) | Part::Content(text) if text.is_blank() => {}
             Part::System(text) => builder.system(text, message.cache),
             Part::Content(text) => builder.model(piece(PieceKind::Text(text.clone()))),
-            Part::Reasoning(text) if readable => builder.model(piece(PieceKind::Reasoning(text.clone()))),
+            Part::Reasoning(text) if readable && !without_reasoning => {
+                builder.model(piece(PieceKind::Reasoning(text.clone())))
+            }
             Part::Opaque if readable => builder.model(piece(PieceKind::Opaque)),
             Part::Reasoning(_) | Part::Opaque => {}
             Part::Call(call) => {
-                taken_ids.insert(call.id.clone());
                 let (id, name) = (ids.next(&call.id), names.on_wire(&call.name));
                 let fitted = FittedCall::new(call, id, name, names.reshaping(&call.name), warnings);
-                let result = results.next().map(|result| builder.fit_result(result, &fitted));
+                ids_on_wire.extend(pairing.has_later().then(|| (&call.id, fitted.id.clone())));
+                let result = results.next().map(|it| FittedResult::new(it, &fitted.id, &fitted.name, async_results));
+                let result = result.map(|result| builder.fit_result(result));
                 let tell = if builder.emulates_tools { emulation::call } else { FittedCall::told };
                 builder.model(if calls_as_text { Piece::text(tell(&fitted)) } else { piece(PieceKind::Call(fitted)) });
                 builder.owed.extend(result);
             }
-            Part::Result(_) => {
+            Part::Result(result) => {
                 builder.end_model_turn();
+                if let Some(call) = pairing.call_of_later(result) {
+                    let id = ids_on_wire.get(&call.id).unwrap_or(&call.id);
+                    let fitted = FittedResult::new(result, id, &names.on_wire(&call.name), async_results);
+                    builder.later_result(fitted, async_results);
+                }
                 if message.cache.is_some() {
                     builder.mark_last(message.cache);
                 }
@@ -82,13 +120,13 @@ pub(super) fn arrange(
     builder.fill_blank_user();
     builder.added.iter().for_each(|words| warn_of_turn(words, model, warnings));
     turns.iter_mut().for_each(label_lone_files);
-    if calls_as_text && !model.quirks.tools.emulated && !pairing.0.is_empty() {
+    if calls_as_text && !model.quirks.tools.emulated && has_calls {
         warnings.add(
             WarningReason::ToolHistoryAsText,
             format!("{} got the earlier tool calls and results as text.", model.id),
         );
     }
-    (turns, taken_ids)
+    turns
 }
 
 /// Makes the first and last turns ones that the provider accepts. Returns the words that it added at the end.
@@ -111,12 +149,15 @@ pub(super) fn conclude(
         _ => may_end_with_model,
     };
     let needs_user = turns.last().is_some_and(|last| last.role == Role::Model && !can_continue(last));
-    if needs_user && nudge.is_none() {
-        warn_of_turn(CONTINUE, model, warnings);
-    }
-    let added = nudge.or_else(|| needs_user.then(|| CONTINUE.into()))?;
+    let added = nudge.or_else(|| needs_user.then(|| continuation(model, warnings)))?;
     Builder::new(turns, model, false).user(Piece::text(added.clone()));
     Some(added)
+}
+
+/// What is said to a model that cannot continue a turn of its own.
+pub(super) fn continuation(model: &Model, warnings: &mut Warnings) -> Text {
+    warn_of_turn(CONTINUE, model, warnings);
+    CONTINUE.into()
 }
 
 fn warn_of_turn(words: &str, model: &Model, warnings: &mut Warnings) {
@@ -224,10 +265,7 @@ impl<'a> Builder<'a> {
         }
         for document in documents {
             match File::or_text(document) {
-                Ok(file) => {
-                    self.part_from_results(!file.is_image());
-                    self.user(PieceKind::File(file).into());
-                }
+                Ok(file) => self.user_file(file),
                 Err(labelled) => self.user(Piece::text(labelled)),
             }
         }
@@ -235,6 +273,11 @@ impl<'a> Builder<'a> {
             self.user(Piece::text(text.clone()));
         }
         self.mark_last(cache);
+    }
+
+    fn user_file(&mut self, file: File) {
+        self.part_from_results(!file.is_image());
+        self.user(PieceKind::File(file).into());
     }
 
     fn user(&mut self, piece: Piece) {
@@ -264,8 +307,21 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn fit_result(&mut self, result: &ToolResult, call: &FittedCall) -> Piece {
-        let mut fitted = FittedResult::new(result, call);
+    /// A result for a call that already has a running one.
+    fn later_result(&mut self, mut result: FittedResult, async_results: bool) {
+        if !async_results {
+            self.user(Piece::text(result.told()));
+            return mem::take(&mut result.files).into_iter().for_each(|file| self.user_file(file));
+        }
+        let piece = self.fit_result(result);
+        self.push(Role::User, piece);
+        if let Some(turn) = self.turns.last_mut() {
+            turn.pieces.sort_by_key(|piece| !matches!(piece.kind, PieceKind::Result(_)));
+            turn.pieces.append(&mut self.displaced);
+        }
+    }
+
+    fn fit_result(&mut self, mut fitted: FittedResult) -> Piece {
         let takes_files = !fitted.failed && !self.calls_as_text;
         let stays = |file: &File| takes_files && self.quirks.result_media_types.contains(&file.media_type);
         let moved: Vec<_> = fitted.files.extract_if(.., |file| !stays(file)).collect();
@@ -276,7 +332,7 @@ impl<'a> Builder<'a> {
             fitted.content = BLANK_RESULT.into();
         }
         for file in moved {
-            let label = format!("The tool `{}` (call {}) returned this file, {}:", call.name, call.id, file.name);
+            let label = format!("The tool `{}` (call {}) returned this file, {}:", fitted.name, fitted.id, file.name);
             self.displaced.extend([Piece::text(label), PieceKind::File(file).into()]);
         }
         fitted.failed &= !self.quirks.refuses_failure_flag;

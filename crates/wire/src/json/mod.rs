@@ -6,6 +6,8 @@
 //! Neither type works inside serde's `tag`, `untagged` or `flatten`, which buffer their input. Use a flat struct with
 //! optional fields, or [`TextOr`].
 
+mod brackets;
+mod members;
 mod raw;
 mod screen;
 mod text;
@@ -17,6 +19,8 @@ use bytestring::ByteString;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Deserializer};
 
+pub(crate) use brackets::Brackets;
+pub use members::Members;
 pub use raw::{Json, TextOr};
 pub use text::{Text, TextBuf};
 
@@ -36,9 +40,18 @@ pub fn parse<T: DeserializeOwned>(buffer: &ByteString) -> serde_json::Result<T> 
 
 /// Parses a caller's body. Bad JSON and a bad field are different errors, and the second names the field.
 pub fn parse_request<T: DeserializeOwned>(body: Bytes, max_nesting: usize) -> Result<T, Error> {
+    parse_text(&screen::request_text(body)?, max_nesting)
+}
+
+/// The same, and the body as it was written.
+pub(crate) fn parse_and_keep<T: DeserializeOwned>(body: Bytes, max_nesting: usize) -> Result<(T, Json), Error> {
     let buffer = screen::request_text(body)?;
-    screen::check_value_count(&buffer)?;
-    NESTING.set(&max_nesting.min(MAX_NESTING), || parse(&buffer).map_err(|error| explain::<T>(&buffer, &error)))
+    Ok((parse_text(&buffer, max_nesting)?, Json::already_parsed(&buffer)))
+}
+
+fn parse_text<T: DeserializeOwned>(buffer: &ByteString, max_nesting: usize) -> Result<T, Error> {
+    screen::check_value_count(buffer)?;
+    NESTING.set(&max_nesting.min(MAX_NESTING), || parse(buffer).map_err(|error| explain::<T>(buffer, &error)))
 }
 
 /// Tracking the path costs time, so only a body that has already failed pays for it.

@@ -22,9 +22,27 @@ impl Json {
     pub const EMPTY_OBJECT: Self = Self(ByteString::from_static("{}"));
 
     pub fn object(fields: impl FnOnce(&mut Object<'_>)) -> Self {
+        Self::written(|out| writer::object(out, fields))
+    }
+
+    pub fn of(value: impl Encode) -> Self {
+        Self::written(|out| value.encode(out))
+    }
+
+    /// `write` must write one JSON value, on one line.
+    pub(crate) fn written(write: impl FnOnce(&mut Vec<u8>)) -> Self {
         let mut out = Vec::with_capacity(128);
-        writer::object(&mut out, fields);
+        write(&mut out);
         ByteString::try_from(out).map_or(Self::EMPTY_OBJECT, Self)
+    }
+
+    pub(crate) const fn from_static(json: &'static str) -> Self {
+        Self(ByteString::from_static(json))
+    }
+
+    /// A whole document that a parser has accepted.
+    pub(crate) fn already_parsed(document: &ByteString) -> Self {
+        Self::on_one_line(document.slice_ref(document.trim()))
     }
 
     /// The JSON that a string holds, such as a call's arguments.
@@ -43,12 +61,16 @@ impl Json {
         if screen::reaches_depth(&json, limit) {
             return Err(E::custom(format_args!("JSON may nest at most {limit} levels deep")));
         }
-        // A line break would end a server-sent event. In valid JSON it is only ever white space between tokens.
-        if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {
-            let lines = json.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '\t']));
-            return Ok(Self(lines.collect::<String>().into()));
+        Ok(Self::on_one_line(json))
+    }
+
+    /// A line break would end a server-sent event. In valid JSON it is only ever white space between tokens.
+    fn on_one_line(json: ByteString) -> Self {
+        if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_none() {
+            return Self(json);
         }
-        Ok(Self(json))
+        let lines = json.split(['\n', '\r']).map(|line| line.trim_start_matches([' ', '\t']));
+        Self(lines.collect::<String>().into())
     }
 
     pub fn as_str(&self) -> &str {

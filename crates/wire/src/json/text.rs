@@ -55,6 +55,11 @@ impl Text {
         rest.is_empty() || ((rest.starts_with(r"\u") || rest.starts_with(r"\f")) && self.decode().trim().is_empty())
     }
 
+    /// What follows `start`, if this begins with it.
+    pub(crate) fn after(&self, start: &Self) -> Option<Self> {
+        self.decode().strip_prefix(&*start.decode()).map(Self::from)
+    }
+
     /// What precedes and what follows the first comma, which is never part of an escape.
     pub(crate) fn split_at_comma(&self) -> Option<(Self, Self)> {
         let (before, after) = self.0.split_once(',')?;

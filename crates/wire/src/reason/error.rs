@@ -58,6 +58,9 @@ pub enum Reason {
     /// The request contradicts the present state.
     #[strum(props(status = 409))]
     Conflict,
+    /// The route is not served over a WebSocket. Send the request over HTTP.
+    #[strum(props(status = 426))]
+    UpgradeRequired,
     /// The body is over `[limits] body_bytes`.
     #[strum(props(status = 413))]
     BodyTooLarge,
@@ -113,6 +116,9 @@ pub enum Reason {
     /// The request continues a run whose record is gone or incomplete.
     #[strum(props(status = 422))]
     StateExpired,
+    /// The request continues a thread that its provider would store.
+    #[strum(props(status = 422))]
+    ThreadUnsupported,
     /// A call failed, and `onToolFailure` is `abort`.
     #[strum(props(status = 422))]
     ToolFailed,

@@ -1,62 +1,22 @@
 //! Builds a turn from what a decoder finds, by the same rules for every dialect, whole or streamed.
 
 mod scanning;
+mod turn;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
-use serde::{Deserialize, Serialize};
 
 use self::scanning::Scanning;
 use super::stops::Stops;
-use super::{ModelTurn, Restore, failure};
+use super::{Delta, DeltaKind, ProviderEvent, Restore, failure};
 use crate::catalog::Bill;
-use crate::fit::scramble;
+use crate::fit::{WAIT_TOOL, scramble};
 use crate::json::{Json, Text, TextBuf};
 use crate::schema::Adapted;
-use crate::{Call, Error, FinishReason, Message, Part, Resume, State, Usage, WarningReason, Warnings};
-
-/// A piece of a turn that is still being written.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Delta {
-    /// Tells the parts of one turn apart.
-    pub part: usize,
-    pub kind: DeltaKind,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum DeltaKind {
-    Content(Text),
-    Reasoning(Text),
-    /// The fragments of one call, joined, are its arguments.
-    Call {
-        id: Text,
-        name: Text,
-        arguments: Text,
-    },
-    /// A reasoning or opaque part, or a text that has state, is complete: here it is, with its state.
-    Sealed(Box<Message>),
-}
-
-impl Delta {
-    /// The deltas of a turn that was not streamed as it was written.
-    pub fn replay(messages: &[Message]) -> impl Iterator<Item = Self> {
-        messages.iter().enumerate().flat_map(|(part, message)| {
-            let text = match message.part.clone() {
-                Part::Content(text) => Some(DeltaKind::Content(text)),
-                Part::Reasoning(text) if !text.is_empty() => Some(DeltaKind::Reasoning(text)),
-                Part::Call(Call { id, name, arguments }) => Some(DeltaKind::Call { id, name, arguments }),
-                _ => None,
-            };
-            let has_state = message.content().is_some() && message.state.is_some();
-            let seal = (has_state || matches!(message.part, Part::Reasoning(_) | Part::Opaque))
-                .then(|| DeltaKind::Sealed(Box::new(message.clone())));
-            text.into_iter().chain(seal).map(move |kind| Self { part, kind })
-        })
-    }
-}
+use crate::spelling::Spellings;
+use crate::{Error, FinishReason, Message, Part, Resume, State, Usage, WarningReason, Warnings};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PartId(usize);
@@ -71,7 +31,15 @@ enum Kind {
     Content,
     Reasoning,
     Opaque,
-    Call { id: Text, name: Text, reshaping: Option<Arc<Adapted>> },
+    /// A call that the caller is not shown.
+    Hidden,
+    /// With `as_text`, its text is a custom tool's input, and not yet an object.
+    Call {
+        id: Text,
+        name: Text,
+        reshaping: Option<Arc<Adapted>>,
+        as_text: bool,
+    },
 }
 
 pub(crate) struct Assembler {
@@ -90,9 +58,14 @@ pub(crate) struct Assembler {
     usage: Option<Usage>,
     finish: Option<FinishReason>,
     resume: Option<Resume>,
+    is_paused: bool,
     closed: bool,
     lost_a_call: bool,
     scanning: Option<Box<Scanning>>,
+    /// The turn is no longer what the provider wrote.
+    altered: bool,
+    /// Of the output that only a forwarded reply can hold.
+    unshown: Warnings,
     stops: Stops,
     pub bill: Bill,
     pub warnings: Warnings,
@@ -102,6 +75,7 @@ impl Assembler {
     pub fn new(restore: Arc<Restore>, seed: u64, with_deltas: bool) -> Self {
         Self {
             scanning: restore.in_text.clone().map(Scanning::new),
+            bill: Bill { options: restore.price_options.clone(), ..Bill::default() },
             restore,
             seed,
             drafts: Vec::new(),
@@ -113,10 +87,12 @@ impl Assembler {
             usage: None,
             finish: None,
             resume: None,
+            is_paused: false,
             closed: false,
             lost_a_call: false,
             stops: Stops::default(),
-            bill: Bill::default(),
+            altered: false,
+            unshown: Warnings::default(),
             warnings: Warnings::default(),
         }
     }
@@ -134,14 +110,34 @@ impl Assembler {
         self.end_scan(false);
         let is_free = |id: &Text| !id.is_blank() && !self.restore.taken_ids.contains(id) && !self.call_ids.contains(id);
         let minted = || format!("call_{}", scramble(&self.drafts.len().to_le_bytes(), self.seed, 20)).into();
-        let id = id.filter(is_free).unwrap_or_else(minted);
+        let (is_minted, id) = id.filter(is_free).map_or_else(|| (true, minted()), |id| (false, id));
+        self.altered |= is_minted;
         self.call_ids.insert(id.clone());
+        if self.restore.hides_wait && name == WAIT_TOOL {
+            return self.open(Kind::Hidden);
+        }
         let original = self.restore.tools.get(&name);
         let reshaping = original.and_then(|original| original.reshaping.clone());
         let name = original.map_or(name, |original| original.name.clone());
-        let part = self.open(Kind::Call { id: id.clone(), name: name.clone(), reshaping });
+        let part = self.open(Kind::Call { id: id.clone(), name: name.clone(), reshaping, as_text: false });
         self.emit(part, || DeltaKind::Call { id, name, arguments: Text::EMPTY });
         part
+    }
+
+    /// Makes an open call one to a custom tool.
+    pub fn take_as_text(&mut self, part: PartId) {
+        if let Kind::Call { as_text, .. } = &mut self.drafts[part.0].kind {
+            *as_text = true;
+        }
+    }
+
+    pub fn spellings(&self) -> &Spellings {
+        &self.restore.spellings
+    }
+
+    /// Whether the client is to get the provider's own reply.
+    pub fn is_forwarded(&self) -> bool {
+        self.restore.forwards
     }
 
     /// Something that only this provider understands, kept so that it can have it back.
@@ -153,7 +149,7 @@ impl Assembler {
     /// The model produced something, such as a picture, that no message can hold.
     pub fn unshown(&mut self, kind: &str) {
         let message = format!("The reply has a part of the kind `{kind:.64}`, which the gateway cannot show.");
-        self.warnings.add(WarningReason::OutputNotShown, message);
+        self.unshown.add(WarningReason::OutputNotShown, message);
     }
 
     /// The content part that came last, or a new one. For dialects that do not delimit their parts.
@@ -211,11 +207,11 @@ impl Assembler {
         let kind = match &draft.kind {
             Kind::Content => DeltaKind::Content(fragment),
             Kind::Reasoning => DeltaKind::Reasoning(fragment),
-            Kind::Call { id, name, reshaping: None } => {
+            Kind::Call { id, name, reshaping: None, as_text: false } => {
                 DeltaKind::Call { id: id.clone(), name: name.clone(), arguments: fragment }
             }
             // Arguments in the provider's shape would not add up to the ones that the caller gets.
-            Kind::Call { .. } | Kind::Opaque => return,
+            Kind::Call { .. } | Kind::Opaque | Kind::Hidden => return,
         };
         deltas.push(Delta { part: part.0, kind });
     }
@@ -226,6 +222,13 @@ impl Assembler {
 
     /// What the provider needs back with this part. Reasoning without state is never sent back.
     pub fn set_state(&mut self, part: PartId, state: Json) {
+        let is_call = matches!(self.drafts[part.0].kind, Kind::Call { .. });
+        let told =
+            (is_call && self.has_listener()).then(|| self.message(Part::Opaque, Some(state.clone()), part.0 == 0));
+        if let Some((deltas, state)) = self.deltas.as_mut().zip(told.and_then(|message| message.state)) {
+            let of_call = deltas.iter().rev().take_while(|delta| delta.part == part.0).count();
+            deltas.insert(deltas.len() - of_call, Delta { part: part.0, ..ProviderEvent::CallState(state).into() });
+        }
         self.drafts[part.0].state = Some(state);
     }
 
@@ -243,8 +246,30 @@ impl Assembler {
 
     /// The provider stopped early, and will go on if asked.
     pub fn pause(&mut self, resume: Resume) {
+        // A client of the provider's dialect asks for that itself.
+        if self.is_forwarded() {
+            self.is_paused = true;
+            return self.finish(FinishReason::EndTurn);
+        }
         self.finish(FinishReason::MaxTokens);
         self.resume = (!self.stops.matched).then_some(resume);
+    }
+
+    /// A reason that the gateway does not know. A client of the provider's dialect may, but the turn is not whole.
+    pub fn finish_unknown(&mut self, reason: &str) -> Result<(), Error> {
+        self.is_forwarded().then(|| self.finish(FinishReason::MaxTokens)).ok_or_else(|| failure::faulty_finish(reason))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.drafts.is_empty()
+    }
+
+    pub(super) fn is_altered(&self) -> bool {
+        self.altered
+    }
+
+    pub(super) fn has_listener(&self) -> bool {
+        self.deltas.is_some()
     }
 
     pub fn has_finished(&self) -> bool {
@@ -269,6 +294,9 @@ impl Assembler {
     }
 
     fn open(&mut self, kind: Kind) -> PartId {
+        if let Some((deltas, usage)) = self.deltas.as_mut().zip(self.usage).filter(|_| self.drafts.is_empty()) {
+            deltas.push(ProviderEvent::Usage(usage).into());
+        }
         self.seal();
         self.drafts.push(Draft { kind, text: TextBuf::default(), state: None });
         PartId(self.drafts.len() - 1)
@@ -311,79 +339,6 @@ impl Assembler {
         let preface = self.restore.preface.clone().filter(|_| opens_turn);
         let has_state = value.is_some() || preface.is_some() || matches!(part, Part::Reasoning(_));
         let state = has_state.then(|| State { issuer: self.restore.issuer.clone(), value, preface });
-        Message { part, state, cache: None }
-    }
-
-    pub(super) fn into_turn(mut self) -> Result<ModelTurn, Error> {
-        let reason = self.finish.ok_or_else(failure::broke_off)?;
-        self.seal();
-        let mut drafts = std::mem::take(&mut self.drafts);
-        drafts.truncate((0..drafts.len()).take_while(|part| !self.stops.is_past(PartId(*part))).count());
-        let last = drafts.iter().rposition(|draft| !draft.text.is_empty() || matches!(draft.kind, Kind::Call { .. }));
-        let mut messages = Vec::with_capacity(drafts.len());
-        for (position, Draft { kind, text, state }) in drafts.into_iter().enumerate() {
-            let text = text.finish().mended();
-            let part = match kind {
-                Kind::Content if text.is_empty() => continue,
-                Kind::Reasoning if text.is_empty() && state.is_none() => continue,
-                Kind::Content => Part::Content(text),
-                Kind::Reasoning => Part::Reasoning(text),
-                Kind::Opaque => Part::Opaque,
-                Kind::Call { id, name, reshaping } => {
-                    let call = Call { id, name, arguments: text };
-                    let Some(call) = self.settle(call, reshaping.as_deref(), reason, Some(position) == last) else {
-                        continue;
-                    };
-                    Part::Call(call)
-                }
-            };
-            messages.push(self.message(part, state, messages.is_empty()));
-        }
-        let has_calls = messages.iter().any(|message| message.call().is_some());
-        let finish = match reason {
-            _ if has_calls && reason.is_whole() => FinishReason::ToolUse,
-            FinishReason::ToolUse
-                if self.call_ids.is_empty() && !messages.iter().any(|message| message.part == Part::Opaque) =>
-            {
-                return Err(failure::unreadable("it ends with a tool call, but holds none"));
-            }
-            FinishReason::ToolUse => FinishReason::EndTurn,
-            other => other,
-        };
-        let Self { resume, usage, warnings, lost_a_call, bill, .. } = self;
-        Ok(ModelTurn { messages, finish, resume, usage, warnings, lost_a_call, bill })
-    }
-
-    /// The call as the caller gets it, unless it cannot be trusted to be what the model meant.
-    fn settle(
-        &mut self,
-        call: Call,
-        reshaping: Option<&Adapted>,
-        reason: FinishReason,
-        came_last: bool,
-    ) -> Option<Call> {
-        let empty = call.arguments.is_blank() || call.arguments == "null";
-        let parsed = if empty { Some(Json::EMPTY_OBJECT) } else { Json::inside(&call.arguments).ok() };
-        // Some providers close the brackets of a call that was cut off, so the last one is suspect even if it parses.
-        let suspect = match reason {
-            FinishReason::MaxTokens => self.resume.is_none() && (came_last || parsed.is_none()),
-            other => !other.is_whole(),
-        };
-        if suspect {
-            let message = format!("The turn was cut off, so its unfinished call to `{}` was left out.", call.name);
-            self.warnings.add(WarningReason::ToolCallTruncated, message);
-            self.lost_a_call = true;
-            return None;
-        }
-        if !parsed.as_ref().is_some_and(Json::is_object) {
-            let message = format!("The model wrote arguments for `{}` that are not a JSON object.", call.name);
-            self.warnings.add(WarningReason::ArgumentsMalformed, message);
-        }
-        let arguments = match (parsed, reshaping) {
-            (Some(parsed), Some(schema)) => schema.to_caller(&parsed).stringify(),
-            _ if empty => "{}".into(),
-            _ => call.arguments,
-        };
-        Some(Call { arguments, ..call })
+        Message { state, ..part.into() }
     }
 }

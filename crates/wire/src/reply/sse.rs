@@ -1,4 +1,4 @@
-//! Server-sent events. Every dialect repeats an event's name in its data, so only the data is kept.
+//! Server-sent events.
 
 use std::mem;
 
@@ -11,6 +11,7 @@ use crate::Error;
 #[derive(Default)]
 pub(crate) struct Sse {
     partial_line: Vec<u8>,
+    name: Option<Bytes>,
     data_lines: Vec<Bytes>,
     after_carriage_return: bool,
 }
@@ -22,10 +23,16 @@ impl Sse {
         if let Some(data) = line.strip_prefix(b"data:").map(<[u8]>::trim_ascii).filter(|data| !data.is_empty()) {
             self.data_lines.push(buffer.slice_ref(data));
         }
-        match self.data_lines.len() {
-            1 if line.is_empty() => on_event(self.data_lines.remove(0)),
-            2.. if line.is_empty() => on_event(mem::take(&mut self.data_lines).join(&b'\n').into()),
-            _ => Ok(()),
+        if let Some(name) = line.strip_prefix(b"event:") {
+            self.name = Some(buffer.slice_ref(name.trim_ascii()));
+        }
+        if !line.is_empty() {
+            return Ok(());
+        }
+        match (self.name.take(), self.data_lines.len()) {
+            (_, 0) => Ok(()),
+            (name, 1) => on_event(name, self.data_lines.remove(0)),
+            (name, _) => on_event(name, mem::take(&mut self.data_lines).join(&b'\n').into()),
         }
     }
 
@@ -68,7 +75,7 @@ mod tests {
             "\u{feff}data: Łódź 🚲\r\n\r\n: comment\n\nevent: x\ndata:a\r\ndata: b\r\rdata:\n\ndata: last".as_bytes();
         for size in 1..=stream.len() {
             let mut events = Vec::new();
-            let mut collect = |data| {
+            let mut collect = |_, data| {
                 events.push(data);
                 Ok(())
             };

@@ -53,9 +53,9 @@ fn assert_refusal<C: Client>(error: Error) {
 /// A reply repeats parts of its request. This one also says again all that the request has from a model.
 fn assert_answers<C: Client>(client: C, said: &[Message]) {
     let head = Head { run_id: "run_0123456789abcdef0123456789abcd", created: 1 };
-    let ending = Ending { usage: &Usage::default(), report: &Json::EMPTY_OBJECT };
+    let ending = Ending { usage: &Usage::default(), completed: 1, report: &Json::EMPTY_OBJECT };
     let (mut relay, mut whole, mut events) = (Relay::new(client, View::default()), Vec::new(), Vec::new());
-    relay.client.whole(head, &relay.view.blocks::<C>(head.run_id, said), ending, &mut whole);
+    relay.whole(relay.view, head, said, None, ending, &mut whole);
     assert_json(&whole);
     Delta::replay(said).for_each(|delta| relay.delta(head, 1, &delta, &mut events));
     relay.finish(head, said, ending, &mut events);

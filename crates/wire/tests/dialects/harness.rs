@@ -13,7 +13,11 @@ use toolgate_wire::{Ask, Error, Exchange, Message, Part, Prompt, Settings, Tool,
 
 pub fn model(name: &str) -> Arc<Model> {
     static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
-        let config = r#"providers.lab = { dialect = "openai-chat", base_url = "http://127.0.0.1:1/v1" }"#;
+        let config = r#"
+            providers.lab = { dialect = "openai-chat", base_url = "http://127.0.0.1:1/v1" }
+            providers.lab-responses = { dialect = "openai-responses", base_url = "http://127.0.0.1:1/v1" }
+            providers.azure = { base_url = "http://127.0.0.1:1/openai/v1" }
+        "#;
         let env = |name: &str| (name.ends_with("_API_KEY") || name.contains("TOKEN")).then(|| "key".to_owned());
         Catalog::new(&toml::from_str(config).unwrap(), &env).unwrap()
     });
@@ -38,7 +42,7 @@ pub fn prompt(request: &[u8]) -> Result<Prompt, Error> {
 }
 
 pub fn prepare<'a>(prompt: &Prompt, model: &'a Model, ask: &Ask) -> Result<Exchange<'a>, Error> {
-    Exchange::prepare(prompt, model, model.dialect.unwrap(), ask, &mut Warnings::default())
+    Exchange::prepare(prompt, model, ask, &mut Warnings::default())
 }
 
 /// Reads a reply that arrives in chunks of the given sizes, and checks that its deltas add up to its turn.
@@ -66,7 +70,7 @@ fn assert_deltas_add_up(deltas: Vec<Delta>, turn: &ModelTurn) {
             DeltaKind::Content(text) => ("content".to_owned(), text),
             DeltaKind::Reasoning(text) => ("reasoning".to_owned(), text),
             DeltaKind::Call { id, name, arguments } => (format!("call {id:?} {name:?}"), arguments),
-            DeltaKind::Sealed(_) => continue,
+            DeltaKind::Sealed(_) | DeltaKind::Provider(_) => continue,
         };
         parts.entry(part).or_insert((label, String::new())).1 += fragment.escaped();
     }
@@ -83,8 +87,10 @@ fn assert_deltas_add_up(deltas: Vec<Delta>, turn: &ModelTurn) {
         let (streamed_label, joined) = streamed.find(kept).expect("every part has deltas");
         let literal: Text = json::parse(&format!("\"{joined}\"").into()).unwrap();
         let no_arguments = message.call().is_some() && *text == "{}" && (literal.is_blank() || literal == "null");
+        // A custom tool's input becomes an object only once it is whole.
+        let is_custom = literal.is_empty() && text.decode().starts_with(r#"{"input":"#);
         assert_eq!(streamed_label, label);
-        assert!(no_arguments || literal == *text, "the deltas give {joined:?}, and the turn {text:?}");
+        assert!(no_arguments || is_custom || literal == *text, "the deltas give {joined:?}, and the turn {text:?}");
     }
     assert!(streamed.all(|(label, _)| label.starts_with("call") && !turn.finish.is_whole()), "a streamed part is lost");
 }

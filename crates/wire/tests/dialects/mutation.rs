@@ -111,7 +111,7 @@ fn damaged_client_requests_keep_the_invariants() {
     let mut dice = Dice(3);
     for (route, sample) in (0..).zip(CLIENT_REQUESTS) {
         let is_served = |model: usize, body: &[u8]| any_client_request(&[&[model as u8, route], body].concat());
-        assert!(is_served(0, sample.as_bytes()), "{sample}");
+        assert!(is_served(usize::from(route == 3), sample.as_bytes()), "{sample}");
         let served = (0..count).filter(|_| is_served(dice.below(256), &mutate(sample.as_bytes(), &mut dice))).count();
         println!("route {route}: {served} of {count} reached a model");
         assert!(served > 0);

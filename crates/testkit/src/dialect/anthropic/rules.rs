@@ -11,7 +11,8 @@ use crate::json::{Json, blocks};
 
 const NEW_VERSION: &str = "2026-10-21";
 const FIELDS: &str = "max_tokens messages system tools tool_choice stream stop_sequences temperature top_p top_k \
-    thinking output_config metadata service_tier cache_control container context_management mcp_servers inference_geo";
+    thinking output_config metadata service_tier cache_control container context_management mcp_servers inference_geo \
+    safeguards";
 const TOOL_FIELDS: &str = "type name description input_schema strict cache_control defer_loading input_examples \
     allowed_callers eager_input_streaming";
 
@@ -50,7 +51,11 @@ pub(super) fn check(context: &Context) -> Verdict {
     for (index, message) in body["messages"].list().iter().enumerate() {
         self::message(context, index, message, version == NEW_VERSION)?;
     }
-    pairing(&merged(&body["messages"]))?;
+    let mut turns = merged(&body["messages"]);
+    if body["tools"].list().iter().any(|tool| tool["type"] == "wait_20261101") {
+        drop_later_results(&mut turns);
+    }
+    pairing(&turns)?;
     cache_marks(body)?;
     claude::check(context, body)
 }
@@ -85,7 +90,7 @@ fn tools(context: &Context) -> Verdict {
 
 fn message(context: &Context, index: usize, message: &Value, new_version: bool) -> Verdict {
     let (at, role) = (format!("messages.{index}"), message["role"].text());
-    extra(&format!("{at}."), message, "role content")?;
+    extra(&format!("{at}."), message, if role == "system" { "role content output_config" } else { "role content" })?;
     let takes_system = index > 0 && !Claude::named(context.model()).is_some_and(|model| model.is_before_4_7());
     refuse_if!(
         !(among(role, "user assistant") || (role == "system" && takes_system)),
@@ -149,6 +154,21 @@ fn block(at: &str, block: &Value) -> Verdict {
         }
     }
     Ok(())
+}
+
+/// A result that is `running` keeps its call open for another.
+fn drop_later_results(turns: &mut [Merged]) {
+    let mut running = std::collections::HashSet::new();
+    for turn in turns {
+        turn.blocks.retain(|block| {
+            let id = block["tool_use_id"].text().to_owned();
+            let is_later = running.remove(&id);
+            if block["status"] == "running" {
+                running.insert(id);
+            }
+            !is_later
+        });
+    }
 }
 
 fn pairing(turns: &[Merged]) -> Verdict {

@@ -1,8 +1,8 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::dialect::chat::{file, function_tool, tool_choice};
 use crate::json::{Json, arguments, blocks};
-use crate::{Call, HttpRequest, Item, Role, ToolResult, Transcript};
+use crate::{Call, HttpRequest, Item, Role, Tool, ToolResult, Transcript};
 
 pub(super) fn transcript(request: &HttpRequest) -> Transcript {
     let body = &request.json;
@@ -10,7 +10,7 @@ pub(super) fn transcript(request: &HttpRequest) -> Transcript {
         model: body["model"].text().to_owned(),
         stream: body["stream"] == true,
         system: body["instructions"].text().to_owned(),
-        tools: body["tools"].list().iter().filter(|tool| tool["type"] == "function").map(function_tool).collect(),
+        tools: declared(body).map(|(_, declaration)| tool(declaration)).collect(),
         tool_choice: tool_choice(&body["tool_choice"]),
         response_schema: body["text"]["format"].get("schema").cloned(),
         max_tokens: body["max_output_tokens"].as_u64(),
@@ -29,13 +29,35 @@ pub(super) fn transcript(request: &HttpRequest) -> Transcript {
                 name: item["name"].text().to_owned(),
                 arguments: arguments(item["arguments"].text()),
             })),
-            "function_call_output" => {
+            "custom_tool_call" => transcript.push(Item::Call(Call {
+                id: id.to_owned(),
+                name: item["name"].text().to_owned(),
+                arguments: json!({"input": item["input"]}),
+            })),
+            "function_call_output" | "custom_tool_call_output" => {
                 transcript.push(Item::Result(ToolResult::of(id, false, content(Role::User, &item["output"]))));
             }
             _ => {}
         }
     }
     transcript
+}
+
+/// Each tool that the client runs, wherever it is declared, after its namespace's name or null.
+pub(super) fn declared(body: &Value) -> impl Iterator<Item = (&Value, &Value)> {
+    let entries = [body].into_iter().chain(body["input"].list()).flat_map(|holder| holder["tools"].list());
+    let tools = entries.flat_map(|entry| {
+        entry["tools"].list().iter().map(|member| (&entry["name"], member)).chain([(&Value::Null, entry)])
+    });
+    tools.filter(|(_, tool)| tool["type"] == "function" || tool["type"] == "custom")
+}
+
+fn tool(declaration: &Value) -> Tool {
+    let mut tool = function_tool(declaration);
+    if declaration["type"] == "custom" {
+        tool.schema = json!({"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]});
+    }
+    tool
 }
 
 fn content(role: Role, content: &Value) -> Vec<Item> {

@@ -3,9 +3,11 @@ use std::cell::Cell;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
+use super::read::declared;
 use crate::Finish;
 pub(super) use crate::dialect::chat::error;
 use crate::dialect::frames::event;
+use crate::dialect::turn::argument_object;
 use crate::dialect::{Context, Frames, Refusal, Turn};
 use crate::json::Json;
 use crate::provider::reply::Part;
@@ -66,6 +68,11 @@ pub(super) fn stream(context: &Context, turn: &Turn) -> Frames {
                 frames.push(emit("reasoning_summary_text.done", &place, json!({"text": text})));
                 frames.push(emit("reasoning_summary_part.done", &place, json!({"part": done["summary"][0]})));
             }
+            Part::Call { .. } if done.has("input") => {
+                let input = done["input"].text();
+                frames.deltas(input, |piece| emit("custom_tool_call_input.delta", &place, json!({"delta": piece})));
+                frames.push(emit("custom_tool_call_input.done", &place, json!({"input": input})));
+            }
             Part::Call { arguments, .. } => {
                 frames
                     .deltas(arguments, |piece| emit("function_call_arguments.delta", &place, json!({"delta": piece})));
@@ -117,10 +124,21 @@ fn item(context: &Context, turn: &Turn, index: usize) -> Value {
             let summary = if text.is_empty() { json!([]) } else { json!([{"type": "summary_text", "text": text}]) };
             json!({"id": id("rs"), "type": "reasoning", "summary": summary, "encrypted_content": signature})
         }
-        Part::Call { id: call_id, name, arguments } => json!({
-            "id": id("fc"), "type": "function_call", "status": status,
-            "call_id": call_id.as_deref().unwrap_or_default(), "name": name, "arguments": arguments,
-        }),
+        Part::Call { id: call_id, name, arguments } => {
+            let declaration = declared(context.body).find(|(_, tool)| tool["name"] == *name);
+            let mut call = match declaration.filter(|(_, tool)| tool["type"] == "custom") {
+                Some(_) => {
+                    json!({"id": id("ctc"), "type": "custom_tool_call", "input": argument_object(arguments)["input"]})
+                }
+                None => json!({"id": id("fc"), "type": "function_call", "arguments": arguments}),
+            };
+            (call["status"], call["name"]) = (status.into(), name.as_str().into());
+            call["call_id"] = call_id.as_deref().unwrap_or_default().into();
+            if let Some((namespace, _)) = declaration.filter(|(namespace, _)| namespace.is_string()) {
+                call["namespace"] = namespace.clone();
+            }
+            call
+        }
         Part::Native(item) => item.clone(),
     }
 }
@@ -130,6 +148,7 @@ fn unfinished(part: &Part, mut item: Value) -> Value {
     let blanks = match part {
         Part::Text(_) => json!({"status": "in_progress", "content": []}),
         Part::Reasoning { signature, .. } => json!({"summary": [], "encrypted_content": signature[..8]}),
+        Part::Call { .. } if item.has("input") => json!({"status": "in_progress", "input": ""}),
         Part::Call { .. } => json!({"status": "in_progress", "arguments": ""}),
         Part::Native(_) => Value::Null,
     };

@@ -9,7 +9,7 @@ use crate::provider::signer::Signature;
 const FIELDS: &str = "model input instructions tools tool_choice parallel_tool_calls stream stream_options store \
     include reasoning text temperature top_p top_logprobs max_output_tokens max_tool_calls metadata user background \
     previous_response_id conversation prompt prompt_cache_key prompt_cache_options prompt_cache_retention \
-    safety_identifier service_tier truncation moderation context_management";
+    safety_identifier service_tier truncation moderation context_management client_metadata";
 
 pub(super) fn check(context: &Context) -> Verdict {
     let (body, input) = (context.body, context.body["input"].list());
@@ -28,7 +28,9 @@ pub(super) fn check(context: &Context) -> Verdict {
     refuse_if!(body["tool_choice"].has("function"), "Missing required parameter: 'tool_choice.name'.");
     refuse_any(missing_forced_tool(context), |name| format!("Tool choice '{name}' not found in 'tools' parameter."))?;
     refuse_if!(
-        context.transcript.tool_choice.is_forced() && body["tools"].list().is_empty(),
+        context.transcript.tool_choice.is_forced()
+            && body["tools"].list().is_empty()
+            && context.transcript.tools.is_empty(),
         "Tool choice 'required' must be specified with 'tools' parameter."
     );
     if gpt::is_openai(context.host) {
@@ -38,7 +40,7 @@ pub(super) fn check(context: &Context) -> Verdict {
             shape(context, &format!("input[{index}]"), item)?;
         }
     }
-    pairing(input, body.has("previous_response_id"))?;
+    pairing(input, body.has("previous_response_id") || input.iter().any(|item| item["type"] == "item_reference"))?;
     reasoning(context, input)
 }
 
@@ -50,7 +52,11 @@ fn shape(context: &Context, at: &str, item: &Value) -> Verdict {
         "reasoning" => (if context.strict { "id summary" } else { "summary" }, "content encrypted_content"),
         _ => return Ok(()),
     };
-    unknown_parameter(&format!("{at}."), item, &format!("type id status {required} {optional}"))?;
+    unknown_parameter(
+        &format!("{at}."),
+        item,
+        &format!("type id status internal_chat_message_metadata_passthrough {required} {optional}"),
+    )?;
     refuse_any(required.split(' ').find(|field| !item.has(field)), |field| {
         format!("Missing required parameter: '{at}.{field}'.")
     })?;
@@ -82,9 +88,9 @@ fn pairing(input: &[Value], stored_history: bool) -> Verdict {
     let mut open = Vec::new();
     for item in input {
         let id = item["call_id"].text();
-        if item["type"] == "function_call" {
+        if among(item["type"].text(), "function_call custom_tool_call") {
             open.push(id);
-        } else if item["type"] == "function_call_output" {
+        } else if among(item["type"].text(), "function_call_output custom_tool_call_output") {
             let answered = open.iter().position(|call| *call == id).map(|position| open.remove(position));
             refuse_if!(
                 answered.is_none() && !stored_history,
@@ -112,12 +118,14 @@ fn reasoning(context: &Context, input: &[Value]) -> Verdict {
                     context.strict && matches!(context.signer.verify(content, id, context.transcript, &[]), Signature::Foreign | Signature::Edited),
                     code "invalid_encrypted_content", "The encrypted content for item {id} could not be verified."
                 ),
-                None if context.strict && gpt::is_openai(context.host) => {
+                None if context.strict && gpt::is_openai(context.host) && context.body["store"] != true => {
                     return Err(Refusal::new(404, format!("Item with id '{id}' not found.")));
                 }
                 None => {}
             }
-        } else if let Some((response, _)) = id.split_once("_fake").and_then(|(_, rest)| rest.split_once('r')) {
+        } else if item["type"] != "item_reference"
+            && let Some((response, _)) = id.split_once("_fake").and_then(|(_, rest)| rest.split_once('r'))
+        {
             let wanted = format!("rs_fake{response}r");
             refuse_if!(
                 !input[..index].iter().any(|earlier| earlier["id"].text().starts_with(&wanted)),

@@ -54,7 +54,7 @@ impl Talk {
         };
         let question = json!({"role": "user", "content": "Find it."});
         let mut body = json!({"model": model, "stream": stream, "tools": [declaration], api.history(): [question]});
-        if api == Api::Chat {
+        if api == Api::Chat && stream {
             body["stream_options"] = json!({"include_usage": true});
         }
         Self { api, body, headers: Vec::new() }
@@ -166,8 +166,16 @@ fn gather_chunks(events: &[Event]) -> Value {
         finishes.extend(choice["finish_reason"].as_str());
         for (name, more) in choice["delta"].as_object().unwrap() {
             for entry in items(more) {
-                let known: Vec<_> = items(&message[name]).chain([entry]).cloned().collect();
-                assert_eq!(entry["index"], known.len() - 1);
+                let mut known: Vec<_> = items(&message[name]).cloned().collect();
+                let index = entry["index"].as_u64().unwrap() as usize;
+                match known.get_mut(index) {
+                    Some(begun) if name == "tool_calls" => {
+                        append(&mut begun["function"]["arguments"], &entry["function"]["arguments"]);
+                    }
+                    Some(begun) => ["text", "signature"].iter().for_each(|it| append(&mut begun[it], &entry[it])),
+                    None => known.push(entry.clone()),
+                }
+                assert_eq!(index, known.len() - 1);
                 message[name] = known.into();
             }
             if more.is_string() {
@@ -197,19 +205,23 @@ fn gather_items(events: &[Event]) -> Value {
 }
 
 fn gather_blocks(events: &[Event]) -> Value {
-    let [start, middle @ .., end, stop] = events else { panic!("{events:?}") };
+    let events: Vec<_> = events.iter().filter(|event| event.name != "ping").collect();
+    let [start, middle @ .., end, stop] = &events[..] else { panic!("{events:?}") };
     assert_eq!([&start.name, &end.name, &stop.name], ["message_start", "message_delta", "message_stop"]);
     let mut content = Vec::new();
     for block in middle.split_inclusive(|event| event.name == "content_block_stop") {
         assert!(block.iter().all(|event| event.json["index"] == content.len()), "{block:?}");
-        let mut whole = block[0].json["content_block"].clone();
+        let (mut whole, mut input) = (block[0].json["content_block"].clone(), String::new());
         for (name, more) in block.iter().filter_map(|event| event.json["delta"].as_object()).flatten() {
             match name.as_str() {
                 "type" => {}
-                "partial_json" => whole["input"] = serde_json::from_str(&text(more)).unwrap(),
+                "partial_json" => input += &text(more),
                 "citation" => whole["citations"] = json!([more]),
                 name => append(&mut whole[name], more),
             }
+        }
+        if !input.is_empty() {
+            whole["input"] = serde_json::from_str(&input).unwrap();
         }
         content.push(whole);
     }

@@ -32,22 +32,22 @@ async fn what_cannot_be_honoured_is_refused_by_name() {
         (Api::Messages, json!({"mcp_servers": [{"type": "url"}]}), "`mcp_servers`"),
         (Api::Messages, saying(Api::Messages, stored), "`messages[0].content[0].source.file_id`"),
     ] {
-        let refusal = Talk::new(api, &model.model(), true).with(fields).send(&gateway).await.expect_status(422);
+        let refusal = Talk::new(api, &model.model(), true).with(fields).send(&gateway).await.expect_status(400);
         assert!(refusal["error"]["message"].as_str().unwrap().contains(name), "{name} in {refusal}");
     }
     assert_eq!(model.count(), 0);
 }
 
 #[tokio::test]
-async fn a_field_passes_only_to_a_host_that_is_known_to_take_it() {
+async fn a_field_passes_to_its_own_dialect_and_is_a_warning_on_another() {
     let (gateway, upstreams) = gateway_with(&[Host::Vllm, Host::Anthropic]).await;
     let fields = json!({"top_k": 5, "brand_new": 1, "n": 1, "logprobs": false, "presence_penalty": 0.0, "audio": null});
-    for (Upstream { fake, model }, dropped) in upstreams.iter().zip([&["brand_new"][..], &["top_k", "brand_new"]]) {
+    for (Upstream { fake, model }, dropped) in upstreams.iter().zip([&[][..], &["top_k", "brand_new"]]) {
         let said = Talk::new(Api::Chat, model, false).with(fields.clone()).ask(&gateway).await;
         let warned = list(&said.report["warnings"]).iter().map(|it| it["message"].as_str().unwrap().split('`').nth(1));
         assert_eq!(warned.flatten().collect::<Vec<_>>(), dropped);
         for name in ["top_k", "brand_new"] {
-            assert_eq!(fake.last().json[name].is_null(), dropped.contains(&name));
+            assert_eq!(fake.last().json[name].is_null(), dropped.contains(&name), "{name}");
         }
     }
 }
@@ -71,9 +71,16 @@ async fn settings_marks_and_files_carry_over() {
         let said = Talk::new(api, &model.model(), false).with(saying(api, parts)).with(settings).ask(&gateway).await;
         let sent = model.last();
         assert_eq!((sent.transcript.max_tokens, &sent.transcript.tool_choice), (Some(3000), &ToolChoice::Any));
+        assert_eq!(record_of(&gateway, &said.report).await["customerId"], "ada");
+        if api == Api::Messages {
+            assert_eq!(
+                (&sent.json["cache_control"], &sent.json["messages"][0]["content"][1]["type"]),
+                (&mark, &json!("document"))
+            );
+            continue;
+        }
         assert!(matches!(sent.transcript.texts()[..], ["Read:", file] if file.contains("two words")), "{}", sent.json);
         assert_eq!(sent.json["messages"][0]["content"][1]["cache_control"] == mark, api != Api::Responses);
-        assert_eq!(record_of(&gateway, &said.report).await["customerId"], "ada");
     }
 
     let thinking = json!({"type": "enabled", "budget_tokens": 3500});
@@ -104,7 +111,7 @@ async fn a_hosted_tool_passes_to_its_own_dialect_and_its_work_comes_back() {
             let said = talk.ask(&gateway).await;
             talk.answer(&said);
             talk.ask(&gateway).await;
-            assert_eq!(fake.last().json["tools"][0], declaration);
+            assert_eq!(fake.last().json["tools"], talk.body["tools"]);
             for block in work.iter().map(Value::to_string) {
                 assert!(talk.body.to_string().contains(&block) && fake.last().json.to_string().contains(&block));
             }
@@ -138,7 +145,7 @@ async fn every_refusal_has_its_dialects_shape() {
 
 #[tokio::test]
 async fn the_sources_that_a_chat_host_cites_reach_every_client() {
-    let (gateway, upstreams) = gateway_with(&[Host::OpenRouter]).await;
+    let (gateway, upstreams) = gateway_with(&[Host::Groq]).await;
     let Upstream { fake, model } = &upstreams[0];
     let cited = json!({"url": "https://b.test/", "title": "B", "start_index": 1, "end_index": 3});
     let message = json!({"content": "Süß.", "annotations": [{"type": "url_citation", "url_citation": cited}]});
@@ -167,5 +174,5 @@ async fn a_lower_limit_on_nesting_holds_for_header_values_and_for_items_kept_who
         ask(json!("Hi")).header("x-shuttle-variables", variables).await.expect_status(status);
     }
     let refused = ask(json!([{"type": "web_search_call", "action": [[[1]]]}])).await;
-    assert!(refused.status == 422 && refused.text.contains("nest"), "{}", refused.text);
+    assert!(refused.status == 400 && refused.text.contains("nest"), "{}", refused.text);
 }

@@ -34,10 +34,21 @@ async fn a_structured_answer_has_no_words_from_earlier_rounds() {
 }
 
 #[tokio::test]
-async fn a_call_that_was_cut_off_is_never_shown() {
+async fn a_call_that_was_cut_off_is_never_finished() {
     let Stage { gateway, model, .. } = Stage::claude().await;
     for talk in Talk::every(&model.model()) {
         model.push(Reply::text("Paying.").and_call("show", json!({"what": "12"})).finish(Finish::MaxTokens));
+        if talk.body["stream"] == true {
+            let told = talk.send(&gateway).await.text;
+            let ending = [r#":"length""#, "response.incomplete", r#":"max_tokens""#][talk.api as usize];
+            assert!(told.contains(ending) && told.contains("tool_call_truncated"), "{told}");
+            // On its own dialect a client has had the provider's events as they came.
+            assert!(
+                talk.api == Api::Messages || !(told.contains(r#"}""#) || told.contains("arguments.done")),
+                "{told}"
+            );
+            continue;
+        }
         let said = talk.ask(&gateway).await;
         assert_eq!(said.finish, ["length", "incomplete", "max_tokens"][talk.api as usize]);
         assert!(said.calls.is_empty() && warns(&said.report, "tool_call_truncated"), "{said:?}");
@@ -51,12 +62,12 @@ async fn a_stream_fails_with_a_status_before_its_first_word_and_with_an_event_af
     for api in Api::ALL {
         let talk = Talk::new(api, &model.model(), true);
         model.push(Reply::error(400, "not so"));
-        assert_eq!(talk.send(&gateway).await.expect_status(422)["error"]["code"], "provider_rejected");
+        assert_eq!(talk.send(&gateway).await.expect_status(400)["error"]["code"], "provider_rejected");
 
         model.push(Reply::text("Half").and_call("show", json!({})).cut(At::End));
         let broken = talk.send(&gateway).await;
         assert_eq!(broken.events().iter().filter(|event| event.json["error"].is_object()).count(), 1);
-        for ending in ["[DONE]", "message_stop", "response.completed", "tool_use", "tool_calls\":[", "function_call"] {
+        for ending in ["[DONE]", "message_stop", "response.completed", "reason\":\"tool_", "arguments.done"] {
             assert!(!broken.text.contains(ending), "{ending} in {}", broken.text);
         }
     }
@@ -68,7 +79,7 @@ async fn a_flow_is_a_model() {
     let template = json!({"name": "main", "model": model.model(), "template": "Shop: [[shop]].", "tools": ["search"]});
     gateway.put("/api/v1/flows/find", json!({"templates": [template]})).await.ok();
     for talk in Talk::every("flow/find") {
-        assert_eq!(talk.send(&gateway).await.expect_status(422)["error"]["code"], "parameter_missing");
+        assert_eq!(talk.send(&gateway).await.expect_status(400)["error"]["code"], "parameter_missing");
         talk.clone().header("x-shuttle-variables", "[1]").send(&gateway).await.expect_status(400);
         model.script([search(), Reply::text("Found.")]);
         let talk = talk.header("x-shuttle-variables", r#"{"shop": "north"}"#);

@@ -6,6 +6,7 @@ mod loops;
 mod operations;
 mod recordings;
 mod state;
+mod transport;
 
 use serde_json::json;
 use toolgate_testkit::{Answer, FakeProvider, Gateway, GatewayBuilder, Host, Reply, ToolServer};

@@ -22,7 +22,7 @@ async fn embeddings_and_counts_are_runs_like_any_other() {
     assert_eq!((list(&record["responses"]).len(), &record["usage"]["inputTokens"]), (2, &json!(7)));
     assert!(!record.to_string().contains("0.123456"));
 
-    gateway.post("/v1/embeddings", with(request.clone(), json!({"model": "claude-sonnet-5"}))).await.expect_status(422);
+    gateway.post("/v1/embeddings", with(request.clone(), json!({"model": "claude-sonnet-5"}))).await.expect_status(400);
     let key = gateway.post("/api/v1/keys", json!({"name": "narrow", "models": ["anthropic/*"]})).await.ok();
     gateway.post("/v1/embeddings", request).key(key["key"].as_str().unwrap()).await.expect_status(403);
 

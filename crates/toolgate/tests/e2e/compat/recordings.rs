@@ -52,7 +52,8 @@ async fn recorded_requests_are_served_or_refused_by_name() {
         for Upstream { fake, model } in [&upstreams[api as usize], &upstreams[3]] {
             fake.as_recorded().respond_with(|request| {
                 // A fake makes no sample of a schema that it is only told of in words.
-                let asks_for_an_object = request.transcript.system.ends_with(r#"{"type":"object"}"#);
+                let asks_for_an_object = request.transcript.system.ends_with(r#"{"type":"object"}"#)
+                    || request.text().contains("json_object");
                 if asks_for_an_object { Reply::text("{}") } else { Reply::sensible() }
             });
             let mut outcomes = BTreeMap::<String, usize>::new();
@@ -65,7 +66,11 @@ async fn recorded_requests_are_served_or_refused_by_name() {
                 let named = message.as_str().and_then(|message| message.split('`').nth(1)).filter(|name| *name != "?");
                 let outcome = match (response.status, code.as_str(), named) {
                     (200, ..) if !response.text.contains(r#""status":"Failed""#) => "served".to_owned(),
-                    (422, Some(code), Some(name)) if code != "provider_rejected" => format!("{code} {name}"),
+                    // A field of another host reaches the provider, as it would without the gateway.
+                    (400, Some("provider_rejected"), _) if fake.host() != Host::Gemini => {
+                        "refused by the provider".into()
+                    }
+                    (400, Some(code), Some(name)) if code != "provider_rejected" => format!("{code} {name}"),
                     _ => {
                         faults.push(format!("{} on {model}: {:.400}", recorded["id"], response.text));
                         continue;

@@ -1,7 +1,7 @@
 //! What a client cannot carry, or does not, still reaches the model on its next turn.
 
 use serde_json::{Value, json};
-use toolgate_testkit::{Answer, Gateway, Host, Received, Reply};
+use toolgate_testkit::{Answer, Dialect, Gateway, Host, Received, Reply};
 
 use super::client::{Api, Talk};
 use super::{Stage, search};
@@ -27,7 +27,7 @@ async fn delete_run(gateway: &Gateway, report: &Value) {
 }
 
 async fn assert_expired(gateway: &Gateway, talk: &Talk) {
-    assert_eq!(talk.send(gateway).await.expect_status(422)["error"]["code"], "state_expired");
+    assert_eq!(talk.send(gateway).await.expect_status(400)["error"]["code"], "state_expired");
 }
 
 #[tokio::test]
@@ -39,7 +39,10 @@ async fn reasoning_comes_back_with_a_faithful_client_or_from_the_log() {
             fake.push(thoughtful());
             let mut said = talk.ask(&gateway).await;
             let issued = fake.last();
+            let own = [Dialect::OpenAiChat, Dialect::OpenAiResponses, Dialect::Anthropic][talk.api as usize];
             match forgetful {
+                // It has the provider's own call ids, which name no run.
+                true if issued.dialect == own => continue,
                 true => said.forget(&["reasoning_details", "reasoning_content", "toolgate_state", "encrypted_content"]),
                 false => delete_run(&gateway, &said.report).await,
             }
@@ -112,7 +115,8 @@ async fn a_signature_straight_from_a_provider_works_in_its_dialect() {
 async fn encrypted_reasoning_before_a_final_answer_goes_back_from_every_client() {
     let (gateway, upstreams) = gateway_with(&[Host::OpenAiResponses]).await;
     let Upstream { fake, model } = &upstreams[0];
-    for mut talk in Talk::every(model) {
+    // A Chat Completions client reaches this model in its own dialect, which has no reasoning.
+    for mut talk in Talk::every(model).filter(|talk| talk.api != Api::Chat) {
         fake.script([Reply::reasoning("Hm.").and_text("Here."), Reply::text("Again.")]);
         let said = talk.ask(&gateway).await;
         let issued = fake.last();
@@ -144,7 +148,8 @@ async fn hidden_calls_are_restored_for_their_key_after_a_restart() {
             &talk.clone().header("authorization", format!("Bearer {}", other["key"].as_str().unwrap())),
         )
         .await;
-        assert_eq!(talk.ask(&gateway).await.text, "The tools said: shown | shown | three results");
+        let answer = talk.ask(&gateway).await.text;
+        assert!(answer.contains("shown | shown") && answer.contains("three results"), "{answer}");
         assert_eq!(model.last().transcript.pairs().len(), 4);
         assert_returned(&issued, &model.last(), &talk);
         delete_run(&gateway, &report).await;
@@ -207,9 +212,9 @@ async fn responses_chain_whole_or_not_at_all() {
     let long = "long ".repeat(60_000);
     let transcript = json!([{"role": "user", "content": long}, {"role": "assistant", "content": "So?"}, {"role": "user", "content": "More"}]);
     for (input, unasked) in
-        [(json!([{"role": "user", "content": [image]}]), 200), (json!(long), 200), (transcript, 422)]
+        [(json!([{"role": "user", "content": [image]}]), 200), (json!(long), 200), (transcript, 400)]
     {
-        for (store, status) in [(json!(true), 200), (json!(false), 422), (Value::Null, unasked)] {
+        for (store, status) in [(json!(true), 200), (json!(false), 400), (Value::Null, unasked)] {
             model.push(Reply::text("Seen."));
             let kept = respond(json!({"input": input, "store": store})).await.ok();
             let before = model.last().transcript.items;
@@ -221,6 +226,6 @@ async fn responses_chain_whole_or_not_at_all() {
     }
     delete_run(&gateway, &first["toolgate"]).await;
     for gone in [second, json!({"id": "resp_of_another_service"})] {
-        assert_eq!(respond(after(&gone)).await.expect_status(422)["error"]["code"], "state_expired");
+        assert_eq!(respond(after(&gone)).await.expect_status(400)["error"]["code"], "state_expired");
     }
 }

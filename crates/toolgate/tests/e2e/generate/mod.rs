@@ -5,6 +5,7 @@ mod failures;
 mod replies;
 mod requests;
 mod response_schema;
+mod running;
 mod small_models;
 mod switching;
 mod tool_use;

@@ -88,12 +88,24 @@ impl Host {
     }
 
     pub fn model(&self, name: &str, config: Option<&ModelConfig>) -> Model {
+        let mut model = self.in_dialect(name, config, None);
+        // A dialect in the config is the only one, unless the config lists others too.
+        let stated = [Some(self.config.clone()), config.map(Layer::from)];
+        let lists_others = |layer: &Layer| layer.quirks.get("forward").is_some_and(|it| it.get("alsoSpeaks").is_some());
+        if stated.iter().flatten().any(lists_others) || stated.iter().flatten().all(|layer| layer.dialect.is_none()) {
+            let others = model.quirks.forward.also_speaks.iter().filter(|other| Some(**other) != model.dialect);
+            model.variants = others.map(|other| self.in_dialect(name, config, Some(*other))).collect();
+        }
+        model
+    }
+
+    fn in_dialect(&self, name: &str, config: Option<&ModelConfig>, dialect: Option<Dialect>) -> Model {
         let words = Words::of(name);
         let (facts, config) = (self.facts_of(name), config.map(Layer::from));
         let rules = SHARED_RULES.iter().chain(self.preset.into_iter().flat_map(|preset| &preset.rules));
         let layers: Vec<_> =
             rules.filter(|rule| rule.concerns(&words)).chain(&facts).chain([&self.config]).chain(&config).collect();
-        let dialect = layers.iter().rev().find_map(|layer| layer.dialect).unwrap_or(self.dialect);
+        let dialect = dialect.or_else(|| layers.iter().rev().find_map(|layer| layer.dialect)).unwrap_or(self.dialect);
         let sum = Layer::sum(layers.into_iter().filter(|layer| layer.holds_in(dialect)));
 
         let emulates_tools = sum.capabilities.get("toolUse").is_some_and(|value| value == EMULATED);
@@ -139,6 +151,7 @@ impl Host {
             price: sum.price,
             capabilities,
             quirks,
+            variants: Vec::new(),
         }
     }
 }

@@ -213,7 +213,9 @@ impl AnthropicDecoder {
             "max_tokens" | "model_context_window_exceeded" => turn.finish(FinishReason::MaxTokens),
             "refusal" => turn.finish(FinishReason::Refusal),
             "pause_turn" => turn.pause(Resume::AsItIs),
-            other => return Err(failure::faulty_finish(other)),
+            "compaction" if turn.is_forwarded() => turn.pause(Resume::AsItIs),
+            fault @ "schema_enforcement_failed" => return Err(failure::faulty_finish(fault)),
+            other => turn.finish_unknown(other)?,
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Writes a Messages request.
 
+use std::borrow::Cow;
+
 use crate::catalog::ThinkingStyle;
 use crate::dialect::state::BlockState;
 use crate::dialect::{body, path_segment};
@@ -11,6 +13,7 @@ use crate::{CacheMark, Effort, Outgoing};
 /// The later version refuses sampling settings on every model, even those that can use them.
 const VERSION: &str = "2023-06-01";
 const VERTEX_VERSION: &str = "vertex-2023-10-16";
+const BETA_HEADER: &str = "anthropic-beta";
 pub const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 
 pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
@@ -51,14 +54,21 @@ pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
         (false, _) => "/messages".to_owned(),
     };
     let version = (!model.quirks.vertex).then_some(("anthropic-version", VERSION.into()));
-    let asked = fitted.extras.betas.as_ref().filter(|_| fitted.extras.passes("anthropic-beta", model));
-    let betas = match (asked, drops_unbound_thinking(fitted)) {
-        (Some(asked), true) if !asked.contains(BINDING_BETA) => Some(format!("{asked},{BINDING_BETA}").into()),
-        (Some(asked), _) => Some(asked.clone().into()),
-        (None, needed) => needed.then_some(BINDING_BETA.into()),
-    };
-    let beta = betas.map(|betas| ("anthropic-beta", betas));
-    Outgoing { path, headers: version.into_iter().chain(beta).collect(), body }
+    let mut headers: Vec<_> = version.into_iter().collect();
+    let sent = fitted.extras.original_for(model).into_iter().flat_map(|original| original.headers());
+    sent.filter(|(name, _)| *name == BETA_HEADER).for_each(|(_, betas)| add_beta(&mut headers, betas));
+    if drops_unbound_thinking(fitted) {
+        add_beta(&mut headers, BINDING_BETA);
+    }
+    Outgoing { path, headers, body }
+}
+
+pub(crate) fn add_beta(headers: &mut Vec<(&'static str, Cow<'static, str>)>, beta: &str) {
+    match headers.iter_mut().find(|(name, _)| *name == BETA_HEADER) {
+        Some((_, betas)) if betas.contains(beta) => {}
+        Some((_, betas)) => *betas = format!("{betas},{beta}").into(),
+        None => headers.push((BETA_HEADER, beta.to_owned().into())),
+    }
 }
 
 /// A caller may change its tools or trim its history at any time. That should cost it old thinking, not the request.
@@ -112,7 +122,7 @@ fn output_config(body: &mut Object<'_>, fitted: &Fitted<'_>) {
 }
 
 fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
-    if fitted.tools.is_empty() && fitted.hosted_tools.is_empty() {
+    if !fitted.has_tools {
         return;
     }
     let one_at_a_time = fitted.sampling.parallel_calls == Some(false) && fitted.choice != Choice::None;
@@ -128,7 +138,7 @@ fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
         });
     }
     body.array("tools", |tools| {
-        fitted.hosted_tools.iter().for_each(|tool| tools.item(&tool.declaration));
+        fitted.hosted_tools.iter().for_each(|tool| tools.item(tool));
         for tool in &fitted.tools {
             tools.object(|declaration| {
                 declaration
@@ -189,7 +199,8 @@ fn result(block: &mut Object<'_>, result: &FittedResult) {
     block
         .field("type", "tool_result")
         .field("tool_use_id", &result.id)
-        .optional("is_error", result.failed.then_some(true));
+        .optional("is_error", result.failed.then_some(true))
+        .optional("status", result.running.then_some("running"));
     let words = Some(&result.content).filter(|content| !content.is_blank());
     if result.files.is_empty() {
         block.field("content", words.unwrap_or(&Text::EMPTY));

@@ -3,18 +3,20 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::dialect::downstream::fields::{List, Open, read, required, unknown_kind, within};
+use crate::dialect::downstream::fields::{List, Open, read, required};
 use crate::dialect::downstream::files;
 use crate::dialect::downstream::intake::{CacheControl, Intake, Role, Said, cache_mark};
-use crate::dialect::downstream::token::{Token, unissued};
+use crate::dialect::downstream::token::unissued;
 use crate::dialect::state::BlockState;
-use crate::json::{Json, Text};
-use crate::{Error, Part, Source};
+use crate::json::{Json, Members, Text};
+use crate::{Document, Error, Instruction, Part, Processing, ResultStatus, Source, Tool};
+
+const BILLING_LINE: &str = "x-anthropic-billing-header:";
 
 #[derive(Deserialize)]
 pub(super) struct ClientMessage {
     role: Role,
-    content: Json,
+    content: Option<Json>,
 }
 
 #[derive(Deserialize)]
@@ -24,6 +26,7 @@ struct ClientBlock {
     text: Option<Text>,
     thinking: Option<Text>,
     tool_name: Option<Text>,
+    tool: Option<Json>,
     signature: Option<Json>,
     data: Option<Json>,
     toolgate_state: Option<Json>,
@@ -59,57 +62,64 @@ type Blocks = List<Open<ClientBlock>>;
 
 impl Intake {
     pub(super) fn claude_system(&mut self, system: &Json) -> Result<(), Error> {
-        self.claude_content("system", Role::System, system)
+        if let Some(text) = system.as_text() {
+            self.request.prompt.system.push(text.into());
+            return Ok(());
+        }
+        self.each("system", read::<Blocks>("system", system)?, |this, at, block| {
+            let ClientBlock { kind, text, cache_control, .. } = this.known("system[]", block);
+            if kind != "text" {
+                this.unknown_kind("type", &kind);
+                return Ok(());
+            }
+            let text = required("text", text)?;
+            match at == 0 && text.escaped().starts_with(BILLING_LINE) && !text.escaped().contains(r"\n") {
+                true => this.notes.has_billing_line = true,
+                false => this.request.prompt.system.push(Instruction { text, cache: cache_mark(cache_control) }),
+            }
+            Ok(())
+        })
     }
 
     pub(super) fn claude_message(&mut self, message: Open<ClientMessage>) -> Result<(), Error> {
-        match self.known("messages[]", message) {
-            ClientMessage { role: Role::Tool, .. } => Err(unknown_kind("role", "tool")),
-            ClientMessage { role, content } => self.claude_content("content", role, &content),
+        let ClientMessage { role, content } = self.known("messages[]", message);
+        // A system turn may only change a setting.
+        if content.is_none() && role == Role::System {
+            return Ok(());
         }
-    }
-
-    fn claude_content(&mut self, name: &str, role: Role, content: &Json) -> Result<(), Error> {
+        let content = required("content", content)?;
         if let Some(text) = content.as_text() {
             return self.say(role, Said::Text(text));
         }
         // Only a block that the gateway does not know is needed as it was written.
         let mut wholes = Vec::<Json>::new();
-        read::<Blocks>(name, content)?.each_at(name, |at, Open(mut block, rest)| {
+        self.each("content", read::<Blocks>("content", &content)?, |this, at, Open(mut block, rest)| {
             let mark = cache_mark(block.cache_control.take());
             match (role, block.kind.escaped()) {
-                (Role::Assistant, "text" | "thinking" | "redacted_thinking" | "tool_use") => self.model_block(block)?,
+                (Role::Assistant, "text" | "thinking" | "redacted_thinking" | "tool_use") => this.model_block(block)?,
                 (Role::Assistant, kind) => {
                     if kind == "compaction" {
-                        self.bind_to_dialect(&block.kind);
+                        this.bind_to_dialect(&block.kind);
                     }
                     if wholes.is_empty() {
-                        wholes = read("", content)?;
+                        wholes = read("", &content)?;
                     }
-                    return self.stateful(Part::Opaque, unissued("block", wholes[at].clone()));
+                    return this.stateful(Part::Opaque, unissued("block", wholes[at].clone()));
                 }
-                (Role::User, "tool_result") => {
-                    let failed = block.is_error == Some(true) || block.status.is_some_and(|status| status == "failed");
-                    let parts = block.content.map(|content| self.claude_parts(&content)).transpose()?;
-                    self.result(required("tool_use_id", block.tool_use_id)?, failed, parts.unwrap_or_default())?;
-                }
-                _ => self.claude_part(block).and_then(|said| self.say(role, said))?,
+                (Role::User, "tool_result") => this.claude_result(block)?,
+                (_, "tool_addition" | "tool_removal") => this.change_tools(block)?,
+                _ => this.claude_part(block)?.map_or(Ok(()), |said| this.say(role, said))?,
             }
-            self.ignore("messages[].content[]", rest);
-            self.mark(mark);
+            this.ignore("messages[].content[]", rest);
+            this.mark(mark);
             Ok(())
         })
     }
 
     fn model_block(&mut self, block: ClientBlock) -> Result<(), Error> {
-        let signature = block
-            .signature
-            .or(block.data)
-            .or(block.toolgate_state)
-            .and_then(|signature| signature.as_text())
-            .filter(|it| !it.is_empty());
-        let (text, token) =
-            (block.text.or(block.thinking).unwrap_or_default(), signature.as_ref().and_then(Token::read));
+        let signature = block.signature.or(block.data).or(block.toolgate_state);
+        let signature = signature.and_then(|signature| signature.as_text()).filter(|it| !it.is_empty());
+        let (text, token) = (block.text.or(block.thinking).unwrap_or_default(), self.token(signature.as_ref()));
         let (part, state) = match (block.kind.escaped(), token) {
             ("tool_use", token) => {
                 self.carry(token);
@@ -120,7 +130,7 @@ impl Intake {
                 let citations = block.citations.filter(|citations| citations.as_str() != "[]");
                 (Part::Content(text), citations.map(|list| Json::object(|state| _ = state.field("citations", list))))
             }
-            (_, Some(token)) => return self.push(token.into_thought(text)),
+            (_, Some(token)) => return self.thought(token, text),
             ("thinking", None) => (Part::Reasoning(text), signature.as_ref().map(BlockState::signed)),
             (_, None) => {
                 (Part::Reasoning(text), signature.map(|data| Json::object(|it| _ = it.field("redacted", data))))
@@ -129,53 +139,91 @@ impl Intake {
         self.stateful(part, state.and_then(|state| unissued("block", state)))
     }
 
-    fn claude_parts(&mut self, content: &Json) -> Result<Vec<Said>, Error> {
-        if let Some(text) = content.as_text() {
-            return Ok(vec![Said::Text(text)]);
-        }
+    fn claude_result(&mut self, block: ClientBlock) -> Result<(), Error> {
+        let status = match block.status.as_ref().map(Text::escaped) {
+            Some("running") => ResultStatus::Running,
+            Some("failed") => ResultStatus::Failed,
+            _ if block.is_error == Some(true) => ResultStatus::Failed,
+            _ => ResultStatus::Completed,
+        };
         let mut parts = Vec::new();
-        read::<Blocks>("content", content)?.each("content", |block| {
-            let block = self.known("messages[].content[]", block);
-            self.claude_part(block).map(|part| parts.push(part))
-        })?;
-        Ok(parts)
+        match block.content.map(|content| (content.as_text(), content)) {
+            Some((Some(text), _)) => parts.push(Said::Text(text)),
+            Some((None, list)) => self.each("content", read::<Blocks>("content", &list)?, |this, _, block| {
+                let block = this.known("messages[].content[]", block);
+                this.claude_part(block).map(|part| parts.extend(part))
+            })?,
+            None => {}
+        }
+        self.result(required("tool_use_id", block.tool_use_id)?, status, parts)
     }
 
-    fn claude_part(&mut self, block: ClientBlock) -> Result<Said, Error> {
+    /// From here on the model has a tool, or no longer has it.
+    fn change_tools(&mut self, block: ClientBlock) -> Result<(), Error> {
+        let tool = Members::of(&required("tool", block.tool)?);
+        let text = |path| tool.get(path).and_then(|value| value.as_text());
+        match (text("name").filter(|_| tool.is("type", "tool_reference")), text("definition.name")) {
+            (Some(name), _) if block.kind == "tool_addition" => self.load_tool(&name),
+            (Some(name), _) => self.unload_tool(name),
+            (None, Some(name)) if tool.get("definition.input_schema").is_some() => {
+                let (description, parameters) = (text("definition.description"), tool.get("definition.input_schema"));
+                self.redeclare(Tool { name, description, parameters, ..Tool::default() });
+            }
+            _ => self.ignored("messages[].content[]", "tool"),
+        }
+        Ok(())
+    }
+
+    /// `None` for a block that only a model of this dialect can take.
+    fn claude_part(&mut self, block: ClientBlock) -> Result<Option<Said>, Error> {
         if block.citations.is_some_and(|citations| citations.as_str().contains("true")) {
             self.ignored("messages[].content[]", "citations");
         }
-        let (name, media_type, source) = match block.kind.escaped() {
-            "text" => return required("text", block.text).map(Said::Text),
-            // No tool is deferred here, so the model has the one that this names.
+        match block.kind.escaped() {
+            "text" => return Ok(Some(Said::Text(required("text", block.text)?))),
             "tool_reference" => {
-                return Ok(Said::Text(format!("Tool: {}", required("tool_name", block.tool_name)?).into()));
+                let name = required("tool_name", block.tool_name)?;
+                self.load_tool(&name);
+                return Ok(Some(Said::Text(format!("The tool `{name}` can now be called.").into())));
             }
             "search_result" => {
                 let origin = block.source.and_then(|source| source.as_text());
                 let name = Text::join(block.title.iter().chain(&origin), ", ");
-                (Some(name), None, plain_text(&required("content", block.content)?)?)
+                return Ok(Some(text_file(Some(name), plain_text(&required("content", block.content)?)?)));
             }
             "image" | "document" => {
                 let FileSource { kind, media_type, data, content } =
                     read("source", &required("source", block.source)?)?;
-                let source = match kind.escaped() {
-                    "base64" => Source::Base64(required("source.data", data)?),
-                    "text" => Source::Text(required("source.data", data)?),
-                    "url" => return Ok(Said::File(files::from_url(block.title, &required("source.url", data)?))),
-                    "content" => {
-                        plain_text(&required("source.content", content)?).map_err(|it| within("source", it))?
+                match kind.escaped() {
+                    "base64" => {
+                        let source = Source::Base64(required("source.data", data)?);
+                        return Ok(Some(Said::File(files::document(block.title, media_type, source))));
                     }
-                    "file" => return Err(files::refuse_id("source.file_id")),
-                    _ => return Err(unknown_kind("source.type", kind)),
-                };
-                (block.title, media_type, source)
+                    "text" => return Ok(Some(text_file(block.title, Source::Text(required("source.data", data)?)))),
+                    "url" => {
+                        self.notes.has_document_url |= block.kind == "document";
+                        return Ok(Some(Said::File(files::from_url(block.title, &required("source.url", data)?))));
+                    }
+                    "content" => match plain_text(&required("source.content", content)?) {
+                        Ok(source) => return Ok(Some(text_file(block.title, source))),
+                        Err(_) => {
+                            self.untranslatable("source.content", "only a document of text blocks can be translated")
+                        }
+                    },
+                    "file" => self.stored_file("source.file_id"),
+                    _ => self.unknown_kind("source.type", &kind),
+                }
             }
-            "container_upload" => return Err(files::refuse_id("file_id")),
-            _ => return Err(unknown_kind("type", block.kind)),
-        };
-        Ok(Said::File(files::document(name, media_type, source)))
+            "container_upload" => self.stored_file("file_id"),
+            _ => self.unknown_kind("type", &block.kind),
+        }
+        Ok(None)
     }
+}
+
+/// This dialect takes a text as a document, so it needs no processing.
+fn text_file(name: Option<Text>, source: Source) -> Said {
+    Said::File(Document { processing: Processing::None, ..files::document(name, None, source) })
 }
 
 /// A document that is written out as text blocks.

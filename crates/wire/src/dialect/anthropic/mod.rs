@@ -2,7 +2,7 @@
 
 mod blocks;
 mod decode;
-pub(super) mod encode;
+pub(crate) mod encode;
 mod history;
 mod request;
 pub(super) mod respond;

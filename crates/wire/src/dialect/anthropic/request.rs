@@ -7,17 +7,21 @@ use super::history::ClientMessage;
 use super::respond::MessagesClient;
 use crate::dialect::Dialect;
 use crate::dialect::downstream::Request;
-use crate::dialect::downstream::fields::{List, Open, Originals, required, unknown_kind, within};
-use crate::dialect::downstream::intake::{CacheControl, Intake, Rule, cache_mark};
+use crate::dialect::downstream::fields::{List, Open, Originals, required, within};
+use crate::dialect::downstream::intake::{CacheControl, Intake, cache_mark};
 use crate::dialect::downstream::openai::Format;
+use crate::dialect::downstream::settings::{ESSENTIAL, Rule, SHAPES_REPLY};
+use crate::dialect::downstream::toolbox::predefined_tool;
 use crate::json::{self, Json, Text};
 use crate::{Effort, Error, Settings, Tool, ToolUse};
 
 const RULES: &[(&str, Rule)] = &[
     ("service_tier", Rule::Idle(r#""auto""#)),
-    ("mcp_servers", Rule::Essential),
-    ("container", Rule::Essential),
-    ("inference_geo", Rule::Essential),
+    ("thread", Rule::ProviderState),
+    ("mcp_servers", ESSENTIAL),
+    ("container", ESSENTIAL),
+    ("inference_geo", ESSENTIAL),
+    ("compaction", SHAPES_REPLY),
 ];
 
 #[derive(Deserialize)]
@@ -57,7 +61,7 @@ struct Thinking {
 
 #[derive(Default, Deserialize)]
 struct OutputConfig {
-    effort: Option<Effort>,
+    effort: Option<Json>,
     format: Option<Format>,
 }
 
@@ -74,12 +78,16 @@ struct ClientTool {
     description: Option<Text>,
     input_schema: Option<Json>,
     strict: Option<bool>,
+    defer_loading: Option<bool>,
+    /// Arguments always stream as they are written.
+    #[serde(rename = "eager_input_streaming")]
+    _eager: Option<serde::de::IgnoredAny>,
     cache_control: Option<CacheControl>,
 }
 
 pub(super) fn request(body: Bytes, max_nesting: usize) -> Result<(Request, MessagesClient), Error> {
     let mut declarations = Originals::of_tools(body.clone(), max_nesting);
-    let Open(body, rest): Open<Body> = json::parse_request(body, max_nesting)?;
+    let (Open::<Body>(body, rest), original) = json::parse_and_keep(body, max_nesting)?;
     let stop = body.stop_sequences.unwrap_or_default().0;
     let client = MessagesClient::new(body.model.clone(), &stop);
     let mut intake = Intake::new(Dialect::Anthropic, body.model, body.stream);
@@ -90,32 +98,32 @@ pub(super) fn request(body: Bytes, max_nesting: usize) -> Result<(Request, Messa
 
     let output = body.output_config.map(|config| intake.known("output_config", config)).unwrap_or_default();
     if let Some(format) = output.format.or(body.output_format) {
-        intake.format(format).map_err(|error| within("output_config.format", error))?;
+        intake.format("output_config.format", format)?;
     }
-    let effort = body.thinking.map(|thinking| effort(&mut intake, thinking, output.effort)).transpose()?;
-    intake.effort(effort.or(output.effort));
+    let asked = intake.read_effort("output_config", "effort", output.effort);
+    let effort = body.thinking.and_then(|thinking| effort(&mut intake, thinking, asked));
+    intake.effort(effort.or(asked));
 
-    intake.request.prompt.messages.reserve(body.messages.0.len());
+    intake.each("tools", body.tools.unwrap_or_default(), |it, at, read| tool(it, read, || declarations.at(at)))?;
     body.system.map_or(Ok(()), |system| intake.claude_system(&system))?;
-    body.messages.each("messages", |message| intake.claude_message(message))?;
+    intake.items("messages", body.messages, |intake, _, message| intake.claude_message(message))?;
     intake.mark_end(body.cache_control);
-    let tools = body.tools.unwrap_or_default();
-    tools.each_at("tools", |at, read| tool(&mut intake, read, || declarations.at(at)))?;
     if let Some(choice) = body.tool_choice {
         choose(&mut intake, choice).map_err(|error| within("tool_choice", error))?;
     }
-    Ok((intake.finish(), client))
+    Ok((intake.finish(original), client))
 }
 
-fn effort(intake: &mut Intake, thinking: Open<Thinking>, asked: Option<Effort>) -> Result<Effort, Error> {
+fn effort(intake: &mut Intake, thinking: Open<Thinking>, asked: Option<Effort>) -> Option<Effort> {
     let Thinking { kind, budget_tokens, display } = intake.known("thinking", thinking);
     intake.request.prompt.extras.shows_thinking = display.map(|display| display != "omitted");
     let budgeted = budget_tokens.map(|tokens| intake.budget(tokens));
     match &*kind.decode() {
-        "disabled" | "between_tools" => Ok(Effort::None),
-        "enabled" | "adaptive" => Ok(asked.or(budgeted).unwrap_or(Effort::High)),
-        _ => Err(unknown_kind("thinking.type", &kind)),
+        "disabled" | "between_tools" => return Some(Effort::None),
+        "enabled" | "adaptive" => return Some(asked.or(budgeted).unwrap_or(Effort::High)),
+        _ => intake.unknown_kind("thinking.type", &kind),
     }
+    None
 }
 
 fn tool(
@@ -123,26 +131,32 @@ fn tool(
     Open(tool, rest): Open<ClientTool>,
     declaration: impl FnOnce() -> Result<Json, Error>,
 ) -> Result<(), Error> {
-    let ClientTool { kind, name, description, input_schema, strict, cache_control } = tool;
-    if let Some(kind) = kind.filter(|kind| *kind != "custom") {
-        intake.hosted_tool(kind, declaration()?);
-        return Ok(());
-    }
+    let ClientTool { kind, name, description, input_schema, strict, cache_control, defer_loading, .. } = tool;
+    let tool = match kind.filter(|kind| *kind != "custom").map(|kind| (predefined_tool(kind.escaped()), kind)) {
+        Some((Some(predefined), _)) => Tool { name: name.unwrap_or(predefined.name), ..predefined },
+        Some((None, kind)) => {
+            intake.hosted_tool(kind, declaration()?);
+            return Ok(());
+        }
+        None => {
+            let (name, strict) = (required("name", name)?, strict == Some(true));
+            Tool { name, description, parameters: input_schema, strict, ..Tool::default() }
+        }
+    };
     intake.ignore("tools[]", rest);
-    let (name, strict, cache) = (required("name", name)?, strict == Some(true), cache_mark(cache_control));
-    intake.request.prompt.tools.push(Tool { name, description, parameters: input_schema, strict, cache });
+    intake.declare(Tool { cache: cache_mark(cache_control), ..tool }, defer_loading == Some(true));
     Ok(())
 }
 
 fn choose(intake: &mut Intake, choice: Choice) -> Result<(), Error> {
     let settings = &mut intake.request.prompt.settings;
     settings.parallel_tool_calls = choice.disable_parallel_tool_use.map(|disabled| !disabled);
-    settings.tool_use = match &*choice.kind.decode() {
-        "auto" => ToolUse::Auto,
-        "none" => ToolUse::None,
-        "any" => ToolUse::Any,
-        "tool" => return intake.force(required("name", choice.name)?),
-        _ => return Err(unknown_kind("type", &choice.kind)),
-    };
+    match &*choice.kind.decode() {
+        "auto" => settings.tool_use = ToolUse::Auto,
+        "none" => settings.tool_use = ToolUse::None,
+        "any" => settings.tool_use = ToolUse::Any,
+        "tool" => intake.force(required("name", choice.name)?),
+        _ => intake.unknown_kind("tool_choice.type", &choice.kind),
+    }
     Ok(())
 }

@@ -7,7 +7,11 @@ use crate::dialect::downstream::{Block, Client, Ending, Head, Request};
 use crate::dialect::state::BlockState;
 use crate::json::writer::{self, Encode, Object, Serde};
 use crate::json::{Json, Text};
-use crate::{Call, Error, FinishReason, State, Usage};
+use crate::{Call, Error, FinishReason, Reason, State, Usage};
+
+const NULL: Option<bool> = None;
+/// What Anthropic's clients look for, to know that they should shorten the conversation.
+const OVERFLOW: &str = "prompt is too long";
 
 pub struct MessagesClient {
     model: Text,
@@ -35,6 +39,7 @@ impl MessagesClient {
         });
         let sequence = self.only_stop.as_ref().filter(|_| finish == Some(FinishReason::StopSequence));
         fields.field("stop_reason", Serde(reason)).field("stop_sequence", sequence);
+        fields.field("stop_details", NULL).field("container", NULL);
     }
 
     fn delta(&self, kind: &'static str, key: &'static str, value: impl Encode, out: &mut Vec<u8>) {
@@ -68,12 +73,12 @@ impl Client for MessagesClient {
         writer::object(out, |body| error_fields(body.field("type", "error"), error, report));
     }
 
-    fn start(&mut self, head: Head<'_>, out: &mut Vec<u8>) {
+    fn start(&mut self, head: Head<'_>, input: &Usage, out: &mut Vec<u8>) {
         event(out, "message_start", |event| {
             event.object("message", |message| {
                 self.head(message, head);
                 self.stop(message.array("content", |_| {}), None);
-                usage(message, &Usage::default());
+                usage(message, input);
             });
         });
     }
@@ -85,7 +90,8 @@ impl Client for MessagesClient {
         self.delta = match block {
             Block::Text { .. } => Some(("text_delta", "text")),
             Block::Thought { .. } => Some(("thinking_delta", "thinking")),
-            Block::Native(_) | Block::Call { .. } => None,
+            Block::Call { .. } => Some(("input_json_delta", "partial_json")),
+            Block::Native(_) => None,
         };
     }
 
@@ -95,6 +101,12 @@ impl Client for MessagesClient {
         }
     }
 
+    fn all_words(&mut self, block: &Block, out: &mut Vec<u8>) {
+        let words =
+            if let Block::Call { call, .. } = block { Some(input(call).stringify()) } else { block.words().cloned() };
+        words.filter(|words| !words.is_empty()).into_iter().for_each(|words| self.words(&words, out));
+    }
+
     fn close(&mut self, block: &Block, out: &mut Vec<u8>) {
         match block {
             Block::Text { state, .. } => {
@@ -102,11 +114,19 @@ impl Client for MessagesClient {
                 listed.iter().flatten().for_each(|citation| self.delta("citations_delta", "citation", citation, out));
             }
             Block::Thought { token, redacted: false, .. } => self.delta("signature_delta", "signature", token, out),
-            Block::Call { call, .. } => self.delta("input_json_delta", "partial_json", input(call).stringify(), out),
-            Block::Thought { .. } | Block::Native(_) => {}
+            Block::Thought { .. } | Block::Native(_) | Block::Call { .. } => {}
         }
+        self.abandon(out);
+    }
+
+    /// Every block must stop. The arguments of a call that was cut off then do not parse.
+    fn abandon(&mut self, out: &mut Vec<u8>) {
         event(out, "content_block_stop", |event| _ = event.field("index", self.index));
         self.index += 1;
+    }
+
+    fn keep_alive(&mut self, _: Head<'_>, out: &mut Vec<u8>) {
+        event(out, "ping", |_| {});
     }
 
     fn finish(&mut self, ending: Ending<'_>, out: &mut Vec<u8>) {
@@ -133,7 +153,7 @@ fn write_block(fields: &mut Object<'_>, block: &Block, filled: bool) {
         Block::Text { text, state, .. } => fields
             .field("type", "text")
             .field("text", shown(text))
-            .optional("citations", citations(state).filter(|_| filled)),
+            .field("citations", citations(state).filter(|_| filled)),
         Block::Thought { token, redacted: true, .. } => fields.field("type", "redacted_thinking").field("data", token),
         Block::Thought { text, token, .. } => {
             fields.field("type", "thinking").field("thinking", shown(text)).field("signature", shown(token))
@@ -144,6 +164,7 @@ fn write_block(fields: &mut Object<'_>, block: &Block, filled: bool) {
             .field("id", &call.id)
             .field("name", &call.name)
             .field("input", if filled { input(call) } else { Json::EMPTY_OBJECT })
+            .object("caller", |caller| _ = caller.field("type", "direct"))
             .optional("toolgate_state", token.as_ref()),
     };
 }
@@ -166,7 +187,11 @@ fn usage<'a, 'b>(fields: &'a mut Object<'b>, usage: &Usage) -> &'a mut Object<'b
             .field("output_tokens", usage.output_tokens)
             .field("cache_read_input_tokens", usage.cache_read_tokens)
             .field("cache_creation_input_tokens", usage.cache_write_tokens)
-            .object("output_tokens_details", |details| _ = details.field("thinking_tokens", usage.reasoning_tokens));
+            .object("output_tokens_details", |details| _ = details.field("thinking_tokens", usage.reasoning_tokens))
+            .field("cache_creation", NULL)
+            .field("server_tool_use", NULL)
+            .field("service_tier", NULL)
+            .field("inference_geo", NULL);
     })
 }
 
@@ -184,7 +209,15 @@ fn error_fields(body: &mut Object<'_>, error: &Error, report: Option<&Json>) {
         _ => "invalid_request_error",
     };
     body.object("error", |details| {
-        details.field("type", kind).field("message", &error.message).field("code", Serde(error.reason));
+        details.field("type", kind).field("code", Serde(error.reason));
+        match error.reason {
+            Reason::ContextLengthExceeded => details.field("message", format!("{OVERFLOW}: {error}")),
+            // The SDK's tool runner then sends whole conversations.
+            Reason::ThreadUnsupported => details
+                .field("message", &error.message)
+                .object("details", |it| _ = it.field("error_code", "thread_unsupported_request")),
+            _ => details.field("message", &error.message),
+        };
     })
     .optional("toolgate", report);
 }

@@ -27,7 +27,7 @@ impl Framer for EventStream {
             self.decoder.decode_frame(&mut self.pending).map_err(failure::unreadable)?
         {
             match header(&frame, ":message-type") {
-                Some("event") => on_event(frame.payload().clone())?,
+                Some("event") => on_event(None, frame.payload().clone())?,
                 _ => return Err(exception(&frame)),
             }
         }

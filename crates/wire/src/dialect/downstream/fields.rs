@@ -110,12 +110,7 @@ impl<T> Default for List<T> {
 }
 
 impl<T> List<T> {
-    /// Takes each item in turn, and names its place in any error.
-    pub fn each(self, name: &str, mut take: impl FnMut(T) -> Result<(), Error>) -> Result<(), Error> {
-        self.each_at(name, |_, item| take(item))
-    }
-
-    /// The same, with each item's position.
+    /// Takes each item in turn, with its position, and names its place in any error.
     pub fn each_at(self, name: &str, mut take: impl FnMut(usize, T) -> Result<(), Error>) -> Result<(), Error> {
         let mut items = self.0.into_iter().enumerate();
         items.try_for_each(|(at, item)| take(at, item).map_err(|error| within(format_args!("{name}[{at}]"), error)))
@@ -195,10 +190,6 @@ pub(crate) fn read<T: DeserializeOwned>(name: &str, json: &Json) -> Result<T, Er
 
 pub(crate) fn required<T>(name: &str, value: Option<T>) -> Result<T, Error> {
     value.ok_or_else(|| Error::invalid(name, "it is required"))
-}
-
-pub(crate) fn unknown_kind(name: &str, kind: impl Display) -> Error {
-    Error::invalid(name, format_args!("the gateway cannot serve `{:.64}`", kind.to_string()))
 }
 
 /// Puts the field that an error names inside `outer`.

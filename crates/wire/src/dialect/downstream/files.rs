@@ -3,7 +3,7 @@
 use percent_encoding::percent_decode_str;
 
 use crate::json::Text;
-use crate::{Document, Error, Processing, Source};
+use crate::{Document, Processing, Source};
 
 pub(crate) fn document(name: Option<Text>, media_type: Option<String>, source: Source) -> Document {
     let media_type = media_type.map(|kind| kind.trim().to_ascii_lowercase()).filter(|kind| !kind.is_empty());
@@ -24,10 +24,6 @@ pub(crate) fn from_data(name: Option<Text>, data: Text) -> Document {
 pub(crate) fn from_audio(format: Option<Text>, data: Text) -> Document {
     let kind = format.map(|format| if format == "mp3" { "audio/mpeg".to_owned() } else { format!("audio/{format}") });
     from_data_url(&None, &data).unwrap_or_else(|| document(None, kind, Source::Base64(data)))
-}
-
-pub(crate) fn refuse_id(field: &str) -> Error {
-    Error::invalid(field, "the gateway cannot read a file that a provider stores. Send its bytes or its URL")
 }
 
 fn from_data_url(name: &Option<Text>, url: &Text) -> Option<Document> {

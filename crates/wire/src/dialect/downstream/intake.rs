@@ -1,30 +1,23 @@
 //! Gathers a client's request into a prompt, by the same rules for every dialect.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::fmt::{Display, Write};
 use std::mem;
 
 use serde::Deserialize;
 
 use super::Request;
-use super::fields::{MAX_ITEMS, Open, Rest};
+use super::fields::{List, MAX_ITEMS, Open, Rest};
+use super::marker::Marker;
 use super::token::Token;
+use super::toolbox::Toolbox;
 use crate::dialect::Dialect;
 use crate::json::{Json, Text};
-use crate::{
-    CacheMark, Call, Document, Effort, Error, Extra, HostedTool, Message, Part, Reasoning, State, Tool, ToolResult,
-    ToolUse, WarningReason,
-};
+use crate::original::Notes;
+use crate::{CacheMark, Call, Document, Error, Message, Original, Part, ResultStatus, State, ToolResult};
 
-/// What becomes of a top-level field that the neutral form has no place for. One with no rule is a hint.
-#[derive(Clone, Copy)]
-pub(crate) enum Rule {
-    /// With this value it asks for nothing.
-    Idle(&'static str),
-    /// The answer would be another without it, so a model that cannot take it refuses the request.
-    Essential,
-    /// With the way out.
-    Refused(&'static str),
-}
+/// No more unread fields are named than a reply has warnings for.
+const MAX_UNREAD: usize = 40;
 
 #[derive(Clone, Deserialize)]
 pub(crate) struct CacheControl {
@@ -43,6 +36,8 @@ pub(crate) enum Role {
     User,
     Assistant,
     Tool,
+    #[serde(other)]
+    Other,
 }
 
 /// A part of what a user or a tool said.
@@ -53,27 +48,100 @@ pub(crate) enum Said {
 
 pub(crate) struct Intake {
     pub request: Request,
-    dialect: Dialect,
+    pub notes: Notes,
+    pub(super) dialect: Dialect,
+    pub(super) toolbox: Toolbox,
+    pub(super) other_models: Vec<Text>,
+    /// The item that is being read.
+    item: Option<u32>,
+    /// The lists that are being read, from the outermost, each with its position.
+    place: Vec<(&'static str, usize)>,
     /// A user's files, until the text that follows them.
     files: Vec<Document>,
-    /// The tokens of the calls, by the markers that they were shown under.
+    /// The tokens of the calls, by the ids that they were shown under.
     carried: HashMap<Text, Token>,
+    /// The calls that the model did not wait for.
+    pub async_calls: HashSet<Text>,
+    /// A part of the conversation is stored at the provider, and may hold the calls that some results answer.
+    pub has_remote_history: bool,
 }
 
 impl Intake {
     pub fn new(dialect: Dialect, model: Text, stream: Option<bool>) -> Self {
-        let mut request = Request { model, stream: stream == Some(true), ..Request::default() };
-        request.prompt.extras.dialect = Some(dialect);
-        Self { request, dialect, files: Vec::new(), carried: HashMap::new() }
+        Self {
+            request: Request { model, stream: stream == Some(true), ..Request::default() },
+            notes: Notes::default(),
+            dialect,
+            toolbox: Toolbox::default(),
+            other_models: Vec::new(),
+            item: None,
+            place: Vec::new(),
+            files: Vec::new(),
+            carried: HashMap::new(),
+            async_calls: HashSet::new(),
+            has_remote_history: false,
+        }
     }
 
-    pub fn finish(mut self) -> Request {
-        self.end_files();
+    /// `body` is the request that was read.
+    pub fn finish(mut self, body: Json) -> Request {
+        self.settle_tools();
+        let prompt = &mut self.request.prompt;
         if !self.carried.is_empty() {
-            let turns = self.request.prompt.messages.chunk_by_mut(|a, b| a.is_from_model() == b.is_from_model());
+            let turns = prompt.messages.chunk_by_mut(|a, b| a.is_from_model() == b.is_from_model());
             turns.for_each(|turn| redeem(turn, &mut self.carried));
         }
+        if !self.async_calls.is_empty() {
+            prompt.messages = with_running_results(mem::take(&mut prompt.messages), &self.async_calls);
+        }
+        if self.has_remote_history {
+            tell_lone_results(&mut prompt.messages);
+        }
+        self.notes.system_blocks = prompt.system.len();
+        self.notes.tool_use = prompt.settings.tool_use.clone();
+        prompt.extras.original = Some(Box::new(Original::new(self.dialect, body, self.notes, self.other_models)));
         self.request
+    }
+
+    /// Reads each entry of a list, and names its place in any error.
+    pub fn each<T>(
+        &mut self,
+        name: &'static str,
+        list: List<T>,
+        mut read: impl FnMut(&mut Self, usize, T) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        list.each_at(name, |at, entry| {
+            self.place.push((name, at));
+            let outcome = read(self, at, entry);
+            self.place.pop();
+            outcome
+        })
+    }
+
+    /// Reads the conversation's own list. Each message remembers the item that it came from.
+    pub fn items<T>(
+        &mut self,
+        name: &'static str,
+        list: List<T>,
+        mut read: impl FnMut(&mut Self, usize, T) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.notes.item_count = list.0.len() as u32;
+        self.request.prompt.messages.reserve(list.0.len());
+        self.each(name, list, |this, at, entry| {
+            let (item, known) = (at as u32, this.request.prompt.messages.len());
+            this.item = Some(item);
+            read(this, at, entry)?;
+            this.end_files();
+            if this.request.prompt.messages.len() == known {
+                if this.notes.obstacles.last().is_some_and(|(last, _)| *last == this.item) {
+                    this.push(Message::user("[Something that only its provider can read.]"))?;
+                } else if this.notes.gateway_items.last() != Some(&item) {
+                    this.notes.silent_items.push(item);
+                }
+            }
+            this.item = None;
+            Ok(())
+        })
     }
 
     pub fn push(&mut self, message: impl Into<Message>) -> Result<(), Error> {
@@ -82,38 +150,45 @@ impl Intake {
         if messages.len() == MAX_ITEMS {
             return Err(Error::invalid("", format_args!("the conversation has more than {MAX_ITEMS} parts")));
         }
-        messages.push(message.into());
+        messages.push(Message { item: self.item, ..message.into() });
         Ok(())
     }
 
     pub fn stateful(&mut self, part: Part, state: Option<State>) -> Result<(), Error> {
-        self.push(Message { part, state, cache: None })
+        self.push(Message { state, ..part.into() })
     }
 
     /// Keeps texts and files in their order. A message has its files before its text.
     pub fn say(&mut self, role: Role, said: Said) -> Result<(), Error> {
         match (role, said) {
-            (Role::System, Said::Text(text)) => self.push(Part::System(text)),
-            (Role::Assistant, Said::Text(text)) => self.push(Part::Content(text)),
+            (Role::System, Said::Text(text)) => return self.push(Part::System(text)),
+            (Role::Assistant, Said::Text(text)) => return self.push(Part::Content(text)),
             (Role::User, Said::Text(text)) => {
                 let documents = mem::take(&mut self.files);
-                self.push(Part::User { text, documents })
+                return self.push(Part::User { text, documents });
             }
-            (Role::User, Said::File(_)) if self.files.len() == MAX_ITEMS => Err(Error::invalid("", "too many files")),
-            (Role::User, Said::File(document)) => {
-                self.files.push(document);
-                Ok(())
+            (Role::User, Said::File(_)) if self.files.len() == MAX_ITEMS => {
+                return Err(Error::invalid("", "too many files"));
             }
-            (Role::Tool, _) => Err(Error::invalid("role", "a tool's result is an item of its own")),
-            (_, Said::File(_)) => Err(Error::invalid("type", "only a user or a tool can send a file")),
+            (Role::User, Said::File(document)) => self.files.push(document),
+            (Role::Tool | Role::Other, _) => self.untranslatable("role", "the gateway cannot translate this role"),
+            (_, Said::File(_)) => self.untranslatable("type", "only a user or a tool can send a file"),
         }
+        Ok(())
     }
 
     pub fn call(&mut self, id: Text, name: Text, arguments: Text, state: Option<State>) -> Result<(), Error> {
+        if Marker::of(&id).is_some() {
+            self.note_gateway_item();
+        }
+        self.load_tool(&name);
         self.stateful(Part::Call(Call { id, name, arguments }), state)
     }
 
-    pub fn result(&mut self, id: Text, failed: bool, parts: Vec<Said>) -> Result<(), Error> {
+    pub fn result(&mut self, id: Text, status: ResultStatus, parts: Vec<Said>) -> Result<(), Error> {
+        if Marker::of(&id).is_some() {
+            self.note_gateway_item();
+        }
         let (mut texts, mut documents) = (Vec::new(), Vec::new());
         for part in parts {
             match part {
@@ -122,8 +197,9 @@ impl Intake {
             }
         }
         let content = if texts.len() == 1 { texts.remove(0) } else { Text::join(&texts, "\n") };
-        let failure = failed.then(Default::default);
-        self.push(Part::Result(ToolResult { id, name: Text::EMPTY, content, failure, documents }))
+        let failure = (status == ResultStatus::Failed).then(Default::default);
+        let status = (status == ResultStatus::Running).then_some(status);
+        self.push(Part::Result(ToolResult { id, name: Text::EMPTY, content, status, failure, documents }))
     }
 
     /// Asks for a cache mark after what came last.
@@ -136,15 +212,20 @@ impl Intake {
 
     /// Asks for a cache mark at the end of the conversation, wherever that is.
     pub fn mark_end(&mut self, control: Option<CacheControl>) {
-        let marked = self.request.prompt.messages.last().and_then(|last| last.cache).filter(|_| self.files.is_empty());
+        let marked = self.request.prompt.messages.last().and_then(|last| last.cache);
         self.mark(marked.or(cache_mark(control)));
     }
 
     fn end_files(&mut self) {
         if !self.files.is_empty() {
-            let documents = mem::take(&mut self.files);
-            self.request.prompt.messages.push(Part::User { text: Text::EMPTY, documents }.into());
+            let part = Part::User { text: Text::EMPTY, documents: mem::take(&mut self.files) };
+            self.request.prompt.messages.push(Message { item: self.item, ..part.into() });
         }
+    }
+
+    /// The gateway's own token in this text, if it is one.
+    pub fn token(&mut self, text: Option<&Text>) -> Option<Token> {
+        text.and_then(Token::read).inspect(|_| self.note_gateway_item())
     }
 
     /// Takes a call's token, and gives any other back.
@@ -155,37 +236,17 @@ impl Intake {
         None
     }
 
-    pub fn hosted_tool(&mut self, kind: Text, declaration: Json) {
-        self.request.prompt.hosted_tools.push(HostedTool { dialect: self.dialect, kind, declaration });
+    /// Takes a token that came in the place of reasoning, which had this text.
+    pub fn thought(&mut self, token: Token, text: Text) -> Result<(), Error> {
+        self.carry(Some(token)).map_or(Ok(()), |token| self.push(token.into_thought(text)))
     }
 
-    /// `name` is a function's, or the name or type of a hosted tool. Call this once the tools are known.
-    pub fn force(&mut self, name: Text) -> Result<(), Error> {
-        let prompt = &mut self.request.prompt;
-        prompt.settings.tool_use = match prompt.hosted_tools.iter().position(|it| it.kind == name || it.declares(&name))
-        {
-            None => ToolUse::Use(Box::new(Tool { name, ..Tool::default() })),
-            Some(_) if prompt.hosted_tools.len() == 1 && prompt.tools.is_empty() => ToolUse::Any,
-            Some(_) => return Err(Error::invalid("", "a provider's own tool can be forced only as the one tool")),
-        };
-        Ok(())
+    /// The item holds an id or a token that the gateway made.
+    pub fn note_gateway_item(&mut self) {
+        note(&mut self.notes.gateway_items, self.item);
     }
 
-    pub fn effort(&mut self, effort: Option<Effort>) {
-        self.request.prompt.settings.reasoning = effort.map(|effort| Reasoning { effort });
-    }
-
-    /// The effort that a budget comes nearest to. A model that takes budgets gets the budget itself.
-    pub fn budget(&mut self, tokens: u32) -> Effort {
-        self.request.prompt.extras.thinking_budget = Some(tokens);
-        match tokens {
-            0..4096 => Effort::Low,
-            4096..12_288 => Effort::Medium,
-            _ => Effort::High,
-        }
-    }
-
-    /// Warns of the fields of an object inside the request that nothing has read.
+    /// Notes the fields of an object that nothing has read.
     pub fn ignore(&mut self, place: &str, rest: Rest) {
         rest.iter().for_each(|(name, _)| self.ignored(place, name));
     }
@@ -195,33 +256,54 @@ impl Intake {
         known
     }
 
+    pub fn ignored(&mut self, place: &str, name: &str) {
+        note(&mut self.notes.lossy_items, self.item);
+        let path = format!("{place}.{name:.64}");
+        if self.notes.unread.len() < MAX_UNREAD && !self.notes.unread.contains(&path) {
+            self.notes.unread.push(path);
+        }
+    }
+
+    /// The field can be forwarded, but a model that needs it translated refuses the request.
+    pub fn untranslatable(&mut self, field: &str, problem: impl Display) {
+        if self.notes.obstacles.last().is_none_or(|(item, _)| *item != self.item) {
+            self.notes.obstacles.push((self.item, Error::invalid(self.path(field), problem)));
+        }
+    }
+
+    pub fn unknown_kind(&mut self, field: &str, kind: &Text) {
+        self.untranslatable(field, format_args!("only a model of this dialect can take `{:.64}`", kind.decode()));
+    }
+
     /// The history holds something that cannot be left out, and that only this dialect can carry.
     pub fn bind_to_dialect(&mut self, kind: &Text) {
-        self.request.prompt.extras.bound_by.get_or_insert_with(|| kind.clone());
+        self.notes.bound_by.get_or_insert_with(|| kind.clone());
     }
 
-    pub fn ignored(&mut self, place: &str, name: &str) {
-        let message = format!("`{place}.{name:.64}` was left out: the gateway does not carry it.");
-        self.request.warnings.add(WarningReason::ParameterDropped, message);
-    }
-
-    /// Sorts the top-level fields that nothing has read.
-    pub fn extras(&mut self, rest: Rest, rules: &[(&str, Rule)]) -> Result<(), Error> {
-        'fields: for (name, value) in rest {
-            let mut essential = false;
-            for (_, rule) in rules.iter().filter(|(ruled, _)| *ruled == name) {
-                match rule {
-                    Rule::Idle(idle) if value.as_str().trim_end_matches(".0").replace(' ', "") == *idle => {
-                        continue 'fields;
-                    }
-                    Rule::Idle(_) => {}
-                    Rule::Essential => essential = true,
-                    Rule::Refused(why) => return Err(Error::invalid(name, why)),
-                }
-            }
-            self.request.prompt.extras.fields.push(Extra { name, value, essential });
+    /// The field, whose path ends in `name`, names something that the provider stores.
+    pub fn provider_state(&mut self, name: &str, field: &str) {
+        if self.notes.provider_state.iter().all(|(known, _)| known != name) {
+            self.notes.provider_state.push((name.to_owned(), self.path(field)));
         }
-        Ok(())
+    }
+
+    /// A file that only its provider has.
+    pub fn stored_file(&mut self, field: &str) {
+        self.provider_state("file_id", field);
+        self.untranslatable(field, "the gateway cannot read a file that a provider stores");
+    }
+
+    fn path(&self, field: &str) -> String {
+        let mut path = String::new();
+        self.place.iter().for_each(|(list, at)| _ = write!(path, "{list}[{at}]."));
+        (path + field).trim_end_matches('.').to_owned()
+    }
+}
+
+/// Items are read in order, so the list stays sorted.
+fn note(items: &mut Vec<u32>, item: Option<u32>) {
+    if items.last() != item.as_ref() {
+        items.extend(item);
     }
 }
 
@@ -241,5 +323,36 @@ fn redeem(turn: &mut [Message], tokens: &mut HashMap<Text, Token>) {
     let texts: Vec<_> = turn.iter_mut().filter(|message| message.content().is_some()).collect();
     if texts.len() == of_texts.len() {
         texts.into_iter().zip(of_texts).for_each(|(text, state)| text.state = state);
+    }
+}
+
+/// In Responses a call that is still running has no output at all. Here it has a first result that says so.
+fn with_running_results(messages: Vec<Message>, async_calls: &HashSet<Text>) -> Vec<Message> {
+    let mut completed = Vec::with_capacity(messages.len() + async_calls.len());
+    let mut turns = messages.chunk_by(|a, b| a.is_from_model() == b.is_from_model()).peekable();
+    while let Some(turn) = turns.next() {
+        completed.extend_from_slice(turn);
+        let next = turns.peek().copied().unwrap_or_default();
+        let answered: HashSet<_> = next.iter().filter_map(Message::result).map(|result| &result.id).collect();
+        let calls = turn.iter().filter_map(Message::call);
+        for call in calls.filter(|call| async_calls.contains(&call.id) && !answered.contains(&call.id)) {
+            let result =
+                ToolResult { id: call.id.clone(), status: Some(ResultStatus::Running), ..ToolResult::default() };
+            completed.push(Message { item: turn[turn.len() - 1].item, ..Part::Result(result).into() });
+        }
+    }
+    completed
+}
+
+/// A result whose call only the provider has is, to the gateway, something that the client said.
+fn tell_lone_results(messages: &mut [Message]) {
+    let called: HashSet<_> = messages.iter().filter_map(Message::call).map(|call| call.id.clone()).collect();
+    for message in messages {
+        if let Part::Result(result) = &mut message.part
+            && !called.contains(&result.id)
+        {
+            let text = Text::join([&format!("[The result of the call {}:]", result.id).into(), &result.content], "\n");
+            message.part = Part::User { text, documents: mem::take(&mut result.documents) };
+        }
     }
 }

@@ -58,7 +58,7 @@ pub fn run_of_response(id: &str) -> Option<String> {
 pub(crate) fn reference(run_id: String, need: Need) -> Message {
     let state =
         State { issuer: REFERENCES[need as usize].1.into(), value: Some(Text::from(run_id).into()), preface: None };
-    Message { part: Part::Opaque, state: Some(state), cache: None }
+    Message { state: Some(state), ..Part::Opaque.into() }
 }
 
 pub(super) fn named_run(message: &Message) -> Option<(String, Need)> {

@@ -3,6 +3,7 @@
 //! ```text
 //! body ─▶ Client::read ─▶ Request ─▶ restore (from the log) ─▶ Prompt
 //! messages, deltas ─▶ View, Relay ─▶ Block ─▶ Client ─▶ body, events
+//! a provider's own reply ─▶ Relay ─▶ Client ─▶ body, events
 //! ```
 
 pub(crate) mod fields;
@@ -10,9 +11,12 @@ pub(super) mod files;
 pub(super) mod intake;
 pub(super) mod marker;
 pub(super) mod openai;
+mod queue;
 mod relay;
 mod restore;
+pub(super) mod settings;
 pub(super) mod token;
+pub(super) mod toolbox;
 pub(super) mod view;
 
 use bytes::Bytes;
@@ -24,7 +28,9 @@ pub use self::view::{Block, View};
 pub use super::anthropic::respond::MessagesClient;
 pub use super::openai_chat::respond::ChatClient;
 pub use super::openai_responses::respond::ResponsesClient;
-use crate::json::{Json, Text};
+use crate::json::writer::Encode;
+use crate::json::{Json, Members, Text};
+use crate::reply::Frame;
 use crate::{Error, Prompt, State, Usage, Warnings};
 
 /// The fields of the native API that errors and warnings speak of, and that these dialects call something else.
@@ -61,6 +67,8 @@ pub struct Request {
     /// The response that this one continues.
     pub previous: Option<Text>,
     pub keep: Keep,
+    /// It asks for a summary that is to replace the conversation.
+    pub compacts: bool,
 }
 
 /// Whether a later request may name this one in place of repeating it.
@@ -84,6 +92,8 @@ pub struct Head<'a> {
 #[derive(Clone, Copy)]
 pub struct Ending<'a> {
     pub usage: &'a Usage,
+    /// In seconds since 1970.
+    pub completed: i64,
     /// The `toolgate` field.
     pub report: &'a Json,
 }
@@ -113,7 +123,8 @@ pub trait Client: Sized + Send + 'static {
 
     fn error(error: &Error, report: Option<&Json>, out: &mut Vec<u8>);
 
-    fn start(&mut self, head: Head<'_>, out: &mut Vec<u8>);
+    /// `input` has the counts that are known or estimated so far.
+    fn start(&mut self, head: Head<'_>, input: &Usage, out: &mut Vec<u8>);
 
     /// A text or a thought may be empty as yet.
     fn open(&mut self, block: &Block, out: &mut Vec<u8>);
@@ -121,8 +132,40 @@ pub trait Client: Sized + Send + 'static {
     /// More of the open block's text, or of its arguments.
     fn words(&mut self, words: &Text, out: &mut Vec<u8>);
 
+    /// All the words of a block that has just been opened.
+    fn all_words(&mut self, block: &Block, out: &mut Vec<u8>) {
+        block.words().filter(|words| !words.is_empty()).into_iter().for_each(|words| self.words(words, out));
+    }
+
     /// `block` has its state by now, but need not repeat its words.
     fn close(&mut self, block: &Block, out: &mut Vec<u8>);
+
+    /// Leaves the open block, which is a call that was cut off, so that the client does not run it.
+    fn abandon(&mut self, _out: &mut Vec<u8>) {}
+
+    /// May come at any time, even before `start`.
+    fn keep_alive(&mut self, head: Head<'_>, out: &mut Vec<u8>);
+
+    /// Passes on a provider's own unstreamed reply.
+    fn forward_whole(&self, _: Head<'_>, mut reply: Members, report: &Json, out: &mut Vec<u8>) {
+        reply.set("toolgate", report).encode(out);
+    }
+
+    /// Passes on a provider's own event, with the `toolgate` field if there is a `report`.
+    fn forward(&mut self, _: Head<'_>, frame: &Frame, report: Option<&Json>, out: &mut Vec<u8>) {
+        match report.and_then(|report| Some((report, crate::json::parse::<Members>(&frame.data).ok()?))) {
+            Some((report, mut event)) => frame.write(event.set("toolgate", report).to_json().as_str(), out),
+            None => frame.write(&frame.data, out),
+        }
+    }
+
+    /// Passes on the events that waited for the run's end.
+    fn forward_end(&mut self, head: Head<'_>, frames: &[Frame], report: &Json, out: &mut Vec<u8>) {
+        frames.iter().for_each(|frame| self.forward(head, frame, frame.is_closing().then_some(report), out));
+    }
+
+    /// The events from here on are the gateway's, after some that were forwarded.
+    fn take_over(&mut self) {}
 
     fn finish(&mut self, ending: Ending<'_>, out: &mut Vec<u8>);
 

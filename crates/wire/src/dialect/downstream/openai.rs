@@ -2,13 +2,12 @@
 
 use serde::Deserialize;
 
-use super::fields::{Open, read, required, unknown_kind};
+use super::fields::{Open, read, required, within};
 use super::intake::Intake;
 use crate::json::writer::{Object, Serde};
 use crate::json::{Json, Text};
+use crate::spelling::{Spelling, ToolKind};
 use crate::{CacheMark, Error, Reason, Tool, ToolUse, Usage};
-
-pub(crate) const LOGPROBS: &str = "the gateway returns no log probabilities. Leave it out";
 
 #[derive(Deserialize)]
 pub(crate) struct Function {
@@ -37,6 +36,7 @@ struct Choice {
     #[serde(alias = "allowed_tools", alias = "custom")]
     function: Option<Box<Choice>>,
     name: Option<Text>,
+    namespace: Option<Text>,
     mode: Option<Text>,
     #[serde(default)]
     tools: Vec<Choice>,
@@ -44,17 +44,23 @@ struct Choice {
 
 impl Choice {
     fn target(self) -> Option<Text> {
-        self.function.and_then(|inner| inner.name).or(self.name).or(self.kind.filter(|kind| *kind != "function"))
+        let name = self.function.and_then(|inner| inner.name).or(self.name);
+        let name = name.or(self.kind.filter(|kind| *kind != "function"))?;
+        Some(Spelling { kind: ToolKind::Function, name, namespace: self.namespace }.function_name())
     }
 }
 
 impl Intake {
     pub(crate) fn function(&mut self, function: Open<Function>, cache: Option<CacheMark>) {
         let Function { name, description, parameters, strict, .. } = self.known("tools[]", function);
-        self.request.prompt.tools.push(Tool { name, description, parameters, strict: strict == Some(true), cache });
+        self.declare(Tool { name, description, parameters, strict: strict == Some(true), cache }, false);
     }
 
-    pub(crate) fn format(&mut self, format: Format) -> Result<(), Error> {
+    pub(crate) fn format(&mut self, field: &str, format: Format) -> Result<(), Error> {
+        self.read_format(field, format).map_err(|error| within(field, error))
+    }
+
+    fn read_format(&mut self, field: &str, format: Format) -> Result<(), Error> {
         let kind = required("type", format.kind)?;
         let (schema, description) =
             format.json_schema.map_or((format.schema, format.description), |inner| (inner.schema, inner.description));
@@ -62,7 +68,10 @@ impl Intake {
             "text" => None,
             "json_object" => schema.or_else(|| Some(Json::object(|any| _ = any.field("type", "object")))),
             "json_schema" => Some(described(required("schema", schema)?, description)),
-            _ => return Err(unknown_kind("type", &kind)),
+            _ => {
+                self.unknown_kind(&format!("{field}.type"), &kind);
+                None
+            }
         };
         Ok(())
     }
@@ -70,28 +79,27 @@ impl Intake {
     /// Call this once the tools are known.
     pub(crate) fn tool_choice(&mut self, choice: &Json) -> Result<(), Error> {
         if let Some(mode) = choice.as_text() {
-            return self.mode(&mode);
+            self.mode(&mode);
+            return Ok(());
         }
         let mut choice: Choice = read("", choice)?;
         if choice.kind.as_ref().is_none_or(|kind| *kind != "allowed_tools") {
-            return self.force(required("name", choice.target())?);
+            self.force(required("name", choice.target())?);
+            return Ok(());
         }
         let Choice { mode, tools, .. } = choice.function.take().map_or(choice, |inner| *inner);
-        let allowed: std::collections::HashSet<_> = tools.into_iter().filter_map(Choice::target).collect();
-        let prompt = &mut self.request.prompt;
-        prompt.tools.retain(|tool| allowed.contains(&tool.name));
-        prompt.hosted_tools.retain(|it| allowed.contains(&it.kind) || it.names().iter().any(|it| allowed.contains(it)));
-        self.mode(&required("mode", mode)?)
+        self.allow_only(tools.into_iter().filter_map(Choice::target).collect());
+        self.mode(&required("mode", mode)?);
+        Ok(())
     }
 
-    fn mode(&mut self, mode: &Text) -> Result<(), Error> {
+    fn mode(&mut self, mode: &Text) {
         self.request.prompt.settings.tool_use = match &*mode.decode() {
             "auto" => ToolUse::Auto,
             "none" => ToolUse::None,
             "required" | "any" => ToolUse::Any,
-            _ => return Err(unknown_kind("", mode)),
+            _ => return self.unknown_kind("tool_choice", mode),
         };
-        Ok(())
     }
 }
 

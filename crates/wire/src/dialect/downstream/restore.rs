@@ -63,7 +63,7 @@ fn merge(sent: &[Message], runs: &[&Recorded], out: &mut Vec<Message>) {
             Part::Call(call) if open.contains(&call.id) => {
                 out.extend(&mut words);
                 let call = calls.remove(&call.id).or(by_reference.then_some(call));
-                out.extend(call.map(|call| Message { part: Part::Call(call.clone()), ..message.clone() }));
+                out.extend(call.map(|call| Message { part: Part::Call(call.clone()), item: None, ..message.clone() }));
             }
             _ => out.push(message.clone()),
         }

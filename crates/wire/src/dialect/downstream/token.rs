@@ -52,7 +52,7 @@ impl Token {
 
     pub fn into_thought(self, text: Text) -> Message {
         let part = if self.opaque { Part::Opaque } else { Part::Reasoning(self.text.unwrap_or(text)) };
-        Message { part, state: self.state, cache: None }
+        Message { state: self.state, ..part.into() }
     }
 }
 

@@ -53,6 +53,10 @@ pub struct View {
     pub answer_only: bool,
     /// Only a model of the client's own dialect can serve the request.
     pub native: bool,
+    /// The answer is a summary, and is shown as the one item that replaces the conversation.
+    pub compacts: bool,
+    /// An estimate, for a stream that opens before its provider has counted them.
+    pub input_tokens: u64,
 }
 
 /// The calls that are left for the client to answer.
@@ -64,7 +68,14 @@ pub(super) fn open_calls(messages: &[Message]) -> impl Iterator<Item = (&Message
 
 impl View {
     pub fn blocks<C: Client>(&self, run_id: &str, messages: &[Message]) -> Vec<Block> {
-        let mut calls = self.calls::<C>(run_id, messages).into_iter().peekable();
+        if self.compacts && messages.iter().any(|message| message.content().is_some()) {
+            let summary = Text::join(messages.iter().filter_map(Message::content), "");
+            return vec![Block::Native(Json::object(|item| {
+                item.field("type", "compaction").field("id", ["cmp_", marker::digits(run_id)].concat());
+                item.field("encrypted_content", Token { text: Some(summary), ..Token::default() }.write());
+            }))];
+        }
+        let mut calls = self.calls::<C>(run_id, messages, &[]).into_iter().peekable();
         let last_round = messages.iter().rposition(|message| message.result().is_some()).filter(|_| self.answer_only);
         let mut blocks = Vec::with_capacity(messages.len());
         let mut gap = false;
@@ -103,7 +114,13 @@ impl View {
     }
 
     /// The open calls, each after its own id. One is shown under a marker if the log may be needed to go on from it.
-    pub(super) fn calls<C: Client>(&self, run_id: &str, messages: &[Message]) -> Vec<(Text, Block)> {
+    /// Those in `streamed` keep the ids that the client has already seen.
+    pub(super) fn calls<C: Client>(
+        &self,
+        run_id: &str,
+        messages: &[Message],
+        streamed: &[(Text, Block)],
+    ) -> Vec<(Text, Block)> {
         let hides_calls = messages.iter().any(|message| message.result().is_some());
         let texts = || messages.iter().filter(|message| message.content().is_some()).map(|message| &message.state);
         // Citations are not needed to go on, but the id that ties a text to the reasoning before it is.
@@ -119,7 +136,10 @@ impl View {
             let state = message.state.clone();
             let has_state = (may_lose_state && position == 0) || state.as_ref().is_some_and(|state| !C::spells(state));
             let need = if hides_calls { Some(Need::History) } else { has_state.then_some(Need::State) };
-            let id = need.map_or_else(|| call.id.clone(), |need| marker::call_id(run_id, need, position));
+            let id = match streamed.iter().find(|(own, _)| *own == call.id) {
+                Some((_, Block::Call { call: seen, .. })) => seen.id.clone(),
+                _ => need.map_or_else(|| call.id.clone(), |need| marker::call_id(run_id, need, position)),
+            };
             let token = (need.is_some() && can_carry).then(|| {
                 let of_texts = texts().filter(|_| text_has_state && position == 0).cloned().collect();
                 Token { state: state.clone(), call: Some((id.clone(), call.id.clone())), of_texts, ..Token::default() }

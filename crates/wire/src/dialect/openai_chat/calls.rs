@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem;
 
 use super::shapes::{Function, WireCall};
-use crate::json::{Json, Text, TextBuf, TextOr};
+use crate::json::{Brackets, Json, Text, TextBuf, TextOr};
 use crate::reply::{Assembler, PartId};
 
 #[derive(Default)]
@@ -23,6 +23,8 @@ struct Call {
     early: TextBuf,
     extra_content: Option<Json>,
     brackets: Brackets,
+    /// Its arguments are any text.
+    is_custom: bool,
 }
 
 struct Fragment {
@@ -35,7 +37,8 @@ struct Fragment {
 impl Calls {
     /// Adds a whole call, or if `streamed` a fragment of one. Returns the call's part once it has one.
     pub fn add(&mut self, wire: WireCall, streamed: bool, turn: &mut Assembler) -> Option<PartId> {
-        let Function { name, arguments } = wire.function.unwrap_or_default();
+        let is_custom = wire.custom.is_some();
+        let Function { name, arguments } = wire.function.or(wire.custom).unwrap_or_default();
         let fragment = Fragment {
             index: wire.index,
             // Mistral spells out a missing id.
@@ -63,7 +66,8 @@ impl Calls {
             self.by_id.extend(streamed.then(|| (id.clone(), position)));
             call.id = Some(id);
         }
-        if streamed {
+        call.is_custom |= is_custom;
+        if streamed && !call.is_custom {
             call.brackets.scan(&arguments.decode());
         }
         call.extra_content = wire.extra_content.or(call.extra_content.take());
@@ -105,6 +109,9 @@ impl Call {
     fn extend(&mut self, name: Option<Text>, arguments: Text, turn: &mut Assembler) -> Option<PartId> {
         if let (None, Some(name)) = (&self.opened, name) {
             let part = turn.open_call(self.id.clone(), name.clone());
+            if self.is_custom {
+                turn.take_as_text(part);
+            }
             turn.append(part, mem::take(&mut self.early).finish());
             self.opened = Some((name, part));
         }
@@ -117,33 +124,5 @@ impl Call {
             turn.set_state(part, Json::object(|state| _ = state.field("extra_content", extra)));
         }
         Some(part)
-    }
-}
-
-/// Follows arguments as they arrive, to know when their object has ended.
-#[derive(Default)]
-struct Brackets {
-    began: bool,
-    depth: usize,
-    in_string: bool,
-    escaping: bool,
-}
-
-impl Brackets {
-    fn scan(&mut self, fragment: &str) {
-        for byte in fragment.bytes() {
-            match byte {
-                _ if mem::take(&mut self.escaping) => {}
-                b'\\' => self.escaping = true,
-                b'"' => self.in_string = !self.in_string,
-                b'{' if !self.in_string => (self.began, self.depth) = (true, self.depth + 1),
-                b'}' if !self.in_string => self.depth = self.depth.saturating_sub(1),
-                _ => {}
-            }
-        }
-    }
-
-    fn closed(&self) -> bool {
-        self.began && self.depth == 0
     }
 }

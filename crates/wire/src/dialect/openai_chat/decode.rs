@@ -115,7 +115,7 @@ impl ChatDecoder {
             self.message(*message, streamed, turn)?;
         }
         match finish_reason.filter(|reason| !reason.is_empty()) {
-            Some(reason) => self.conclude(finish(&reason, native_finish_reason.as_deref())?, turn),
+            Some(reason) => self.conclude(finish(&reason, native_finish_reason.as_deref(), turn)?, turn),
             None => Ok(()),
         }
     }
@@ -152,8 +152,12 @@ impl ChatDecoder {
 
         let listed = message.tool_calls.unwrap_or_default();
         // A host that gives both gives the same call twice.
-        let legacy = message.function_call.filter(|_| listed.is_empty());
-        let legacy = legacy.map(|function| WireCall { function: Some(*function), ..WireCall::default() });
+        let legacy = message
+            .function_call
+            .filter(|it| listed.is_empty() && it.name.as_ref().is_some_and(|name| !name.is_empty()));
+        // It has no id, and a client that is forwarded the reply needs none.
+        let id = legacy.as_ref().filter(|_| turn.is_forwarded()).map(|_| "function_call".into());
+        let legacy = legacy.map(|function| WireCall { id, function: Some(*function), ..WireCall::default() });
         let mut signed = message.extra_content;
         for mut call in listed.into_iter().chain(legacy) {
             // Gemini has signed the message in place of its first call.
@@ -281,7 +285,7 @@ impl ChatDecoder {
     }
 }
 
-fn finish(reason: &Text, native: Option<&Text>) -> Result<FinishReason, Error> {
+fn finish(reason: &Text, native: Option<&Text>, turn: &Assembler) -> Result<FinishReason, Error> {
     let native = native.map(Text::decode);
     Ok(match (&*reason.decode().to_ascii_lowercase(), native.as_deref()) {
         (_, Some(fault @ "MALFORMED_FUNCTION_CALL")) => return Err(failure::faulty_finish(fault)),
@@ -295,6 +299,7 @@ fn finish(reason: &Text, native: Option<&Text>) -> Result<FinishReason, Error> {
         (outage @ "insufficient_system_resource", _) => {
             return Err(Error::new(Reason::ProviderUnavailable, failure::faulty_finish(outage).message));
         }
+        (other, _) if other != "error" && turn.is_forwarded() => FinishReason::MaxTokens,
         _ => return Err(failure::faulty_finish(reason)),
     })
 }

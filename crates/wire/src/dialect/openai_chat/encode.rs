@@ -56,7 +56,7 @@ fn thinking(body: &mut Object<'_>, fitted: &Fitted<'_>) {
 }
 
 fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
-    if fitted.tools.is_empty() && fitted.hosted_tools.is_empty() {
+    if !fitted.has_tools {
         return;
     }
     match &fitted.choice {
@@ -69,7 +69,7 @@ fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
     };
     let unasked = fitted.model.quirks.chat.parallel_needs_asking.then_some(true);
     body.optional("parallel_tool_calls", fitted.sampling.parallel_calls.or(unasked)).array("tools", |tools| {
-        fitted.hosted_tools.iter().for_each(|tool| tools.item(&tool.declaration));
+        fitted.hosted_tools.iter().for_each(|tool| tools.item(tool));
         for tool in &fitted.tools {
             tools.object(|declaration| {
                 declaration.field("type", "function").object("function", |function| {

@@ -3,13 +3,14 @@
 use serde::Deserialize;
 
 use super::shapes::{ContentPart, ReasoningField, WireCall};
-use crate::dialect::downstream::fields::{List, Open, read, required, unknown_kind};
+use crate::dialect::downstream::fields::{List, Open, read, required};
 use crate::dialect::downstream::intake::{CacheControl, Intake, Role, Said, cache_mark};
-use crate::dialect::downstream::token::{Token, unissued};
+use crate::dialect::downstream::token::unissued;
 use crate::dialect::downstream::{files, openai};
 use crate::json::writer::Serde;
 use crate::json::{Json, Text, TextOr};
-use crate::{CacheMark, Error, Part};
+use crate::spelling::{ToolKind, wrap_input};
+use crate::{CacheMark, Error, Part, ResultStatus};
 
 #[derive(Deserialize)]
 pub(super) struct ClientMessage {
@@ -66,7 +67,7 @@ struct Detail {
 impl Intake {
     pub(super) fn chat_message(&mut self, Open(mut message, rest): Open<ClientMessage>) -> Result<(), Error> {
         if let Some((name, _)) = rest.iter().find(|(name, _)| name == "audio" || name == "function_call") {
-            return Err(Error::invalid(name, "the gateway cannot carry it to a model"));
+            self.untranslatable(name, "only a model of this dialect can take it");
         }
         self.ignore("messages[]", rest);
         let role = message.role;
@@ -89,19 +90,21 @@ impl Intake {
         match message.content.or(message.refusal.map(Json::from)) {
             Some(content) => match content.as_text() {
                 Some(text) => take(self, Said::Text(text), None)?,
-                None => read::<List<Open<ClientPart>>>("content", &content)?.each("content", |mut part| {
-                    let mark = cache_mark(part.0.cache_control.take());
-                    self.chat_part(part, role)?.map_or(Ok(()), |said| take(self, said, mark))
-                })?,
+                None => {
+                    self.each("content", read::<List<Open<ClientPart>>>("content", &content)?, |this, _, mut part| {
+                        let mark = cache_mark(part.0.cache_control.take());
+                        this.chat_part(part, role)?.map_or(Ok(()), |said| take(this, said, mark))
+                    })?
+                }
             },
             None if role == Role::User => return required("content", None),
             None => {}
         }
 
         if role == Role::Tool {
-            self.result(required("tool_call_id", message.tool_call_id)?, false, returned)?;
+            self.result(required("tool_call_id", message.tool_call_id)?, ResultStatus::Completed, returned)?;
         }
-        message.tool_calls.unwrap_or_default().each("tool_calls", |call| self.chat_call(call))?;
+        self.each("tool_calls", message.tool_calls.unwrap_or_default(), |this, _, call| this.chat_call(call))?;
         self.mark(cache_mark(message.cache_control).or(result_mark));
         Ok(())
     }
@@ -116,7 +119,10 @@ impl Intake {
                 return self.plain_thought(ReasoningField::Thinking, text, part.signature).map(|()| None);
             }
             "image_url" | "video_url" | "document_url" | "input_audio" | "file" => {}
-            _ => return Err(unknown_kind("type", kind)),
+            _ => {
+                self.unknown_kind("type", &part.kind);
+                return Ok(None);
+            }
         }
         let file = required(
             &kind,
@@ -128,24 +134,34 @@ impl Intake {
             None => read(&kind, &file)?,
         };
         openai::check_detail(self, file.detail);
+        let is_inline = file.url.as_ref().or(file.data.as_ref()).is_none_or(|it| !it.escaped().starts_with("http"));
+        self.notes.has_document_url |= kind != "image_url" && !is_inline;
         Ok(Some(Said::File(match (file.url, file.data) {
             (Some(url), _) => files::from_url(part.document_name, &url),
             (None, Some(data)) if kind == "input_audio" => files::from_audio(file.format, data),
             // OpenRouter takes an address here too.
             (None, Some(url)) if url.escaped().starts_with("https:") => files::from_url(file.filename, &url),
             (None, Some(data)) => files::from_data(file.filename, data),
-            (None, None) if file.file_id.is_some() => return Err(files::refuse_id("file.file_id")),
+            (None, None) if file.file_id.is_some() => {
+                self.stored_file("file.file_id");
+                return Ok(None);
+            }
             (None, None) => return Err(Error::invalid(kind, "it holds neither a URL nor data")),
         })))
     }
 
     fn chat_call(&mut self, call: WireCall) -> Result<(), Error> {
-        let function = required("function", call.function)?;
-        let arguments = function.arguments.map(TextOr::into_text).unwrap_or_default();
+        let is_custom = call.custom.is_some();
+        let function = required("function", call.function.or(call.custom))?;
+        let mut name = required("function.name", function.name)?;
+        let mut arguments = function.arguments.map(TextOr::into_text).unwrap_or_default();
+        if is_custom {
+            (name, arguments) = (self.spell(ToolKind::Custom, name, None), wrap_input(&arguments));
+        }
         let state = call
             .extra_content
             .and_then(|extra| unissued("extra_content", Json::object(|state| _ = state.field("extra_content", extra))));
-        self.call(required("id", call.id)?, required("function.name", function.name)?, arguments, state)
+        self.call(required("id", call.id)?, name, arguments, state)
     }
 
     /// `reasoning_details` hold all that the plain fields do, so those count only without them.
@@ -157,14 +173,11 @@ impl Intake {
             return plain.map_or(Ok(()), |(field, text)| self.plain_thought(field, text, None));
         }
         let mut foreign = Vec::new();
-        details.each("reasoning_details", |whole| {
+        self.each("reasoning_details", details, |this, _, whole| {
             let Detail { text, signature } = read("", &whole)?;
-            match signature.as_ref().and_then(Token::read) {
+            match this.token(signature.as_ref()) {
+                Some(token) => this.thought(token, text.unwrap_or_default())?,
                 None => foreign.push(whole),
-                own => self
-                    .carry(own)
-                    .into_iter()
-                    .try_for_each(|token| self.push(token.into_thought(text.clone().unwrap_or_default())))?,
             }
             Ok(())
         })?;

@@ -8,6 +8,7 @@ use crate::dialect::gemini::encode::PLACEHOLDER_SIGNATURE;
 use crate::fit::{File, Fitted, Piece, PieceKind, Role};
 use crate::json::Text;
 use crate::json::writer::{Array, Object, Paragraphs};
+use crate::spelling::{Spellings, unwrap_input};
 
 #[derive(Clone, Copy)]
 enum Content<'a> {
@@ -27,7 +28,7 @@ pub(super) fn write(list: &mut Array<'_>, fitted: &Fitted<'_>) {
     for turn in &fitted.turns {
         let role = match turn.role {
             Role::Model => {
-                list.object(|message| assistant(message, &turn.pieces, model));
+                list.object(|message| assistant(message, &turn.pieces, model, fitted.spellings));
                 continue;
             }
             Role::System => "system",
@@ -58,7 +59,7 @@ fn result(list: &mut Array<'_>, piece: &Piece, model: &Model) {
     list.object(|message| content(message.field("role", "tool").field("tool_call_id", &result.id), parts, model));
 }
 
-fn assistant(message: &mut Object<'_>, pieces: &[Piece], model: &Model) {
+fn assistant(message: &mut Object<'_>, pieces: &[Piece], model: &Model, spellings: &Spellings) {
     let quirks = &model.quirks.chat;
     let stateful = pieces.iter().filter(|piece| piece.state.is_some());
     let states: Vec<_> = stateful.map(|piece| (piece, PartState::of(piece.state.as_ref()))).collect();
@@ -90,10 +91,19 @@ fn assistant(message: &mut Object<'_>, pieces: &[Piece], model: &Model) {
     if details.clone().next().is_some() {
         message.array("reasoning_details", |list| details.for_each(|detail| list.item(detail)));
     }
-    calls(message, pieces, quirks.thought_signatures);
+    calls(message, pieces, quirks.thought_signatures, spellings);
 }
 
-fn calls(message: &mut Object<'_>, pieces: &[Piece], needs_signature: bool) {
+/// What a call has in a request and in a reply alike. `arguments` are those of its function.
+pub(super) fn call_fields(call: &mut Object<'_>, id: &Text, name: &Text, arguments: &Text, spellings: &Spellings) {
+    let (kind, key, value) = match spellings.get(name) {
+        Some(_) => ("custom", "input", unwrap_input(arguments)),
+        None => ("function", "arguments", arguments.clone()),
+    };
+    call.field("id", id).field("type", kind).object(kind, |inner| _ = inner.field("name", name).field(key, value));
+}
+
+fn calls(message: &mut Object<'_>, pieces: &[Piece], needs_signature: bool, spellings: &Spellings) {
     let calls = pieces.iter().filter_map(|piece| match &piece.kind {
         PieceKind::Call(call) => Some((piece, call)),
         _ => None,
@@ -102,9 +112,7 @@ fn calls(message: &mut Object<'_>, pieces: &[Piece], needs_signature: bool) {
         return;
     }
     message.objects("tool_calls", calls.enumerate(), |object, (position, (piece, call))| {
-        object.field("id", &call.id).field("type", "function").object("function", |function| {
-            function.field("name", &call.name).field("arguments", &call.arguments_text);
-        });
+        call_fields(object, &call.id, &call.name, &call.arguments_text, spellings);
         match PartState::of(piece.state.as_ref()).extra_content {
             None if needs_signature && position == 0 => object.object("extra_content", |extra| {
                 extra.object("google", |google| _ = google.field("thought_signature", PLACEHOLDER_SIGNATURE));

@@ -8,41 +8,41 @@ use super::respond::ChatClient;
 use crate::dialect::Dialect;
 use crate::dialect::downstream::Request;
 use crate::dialect::downstream::fields::{List, Open, Originals, required, within};
-use crate::dialect::downstream::intake::{CacheControl, Intake, Rule, cache_mark};
-use crate::dialect::downstream::openai::{Format, Function, LOGPROBS};
+use crate::dialect::downstream::intake::{CacheControl, Intake, cache_mark};
+use crate::dialect::downstream::openai::{Format, Function};
+use crate::dialect::downstream::settings::{ESSENTIAL, Rule, SHAPES_REPLY};
+use crate::dialect::downstream::toolbox::custom_tool;
 use crate::json::{self, Json, Text};
 use crate::prompt::one_or_many;
+use crate::spelling::ToolKind;
 use crate::{Effort, Error, Settings};
-
-const AUDIO: Rule = Rule::Refused("the gateway answers in text only. Leave it out");
-const LEGACY: Rule = Rule::Refused("this is the retired form of tool calling. Send `tools` and `tool_choice`");
 
 const RULES: &[(&str, Rule)] = &[
     ("n", Rule::Idle("1")),
-    ("n", Rule::Refused("the gateway gives one choice a request. Send the request once for each")),
-    ("logprobs", Rule::Refused(LOGPROBS)),
+    ("n", SHAPES_REPLY),
+    ("logprobs", SHAPES_REPLY),
     ("top_logprobs", Rule::Idle("0")),
-    ("top_logprobs", Rule::Refused(LOGPROBS)),
+    ("top_logprobs", SHAPES_REPLY),
     ("modalities", Rule::Idle(r#"["text"]"#)),
-    ("modalities", AUDIO),
-    ("audio", AUDIO),
-    ("functions", LEGACY),
-    ("function_call", LEGACY),
+    ("modalities", SHAPES_REPLY),
+    ("audio", SHAPES_REPLY),
+    ("functions", SHAPES_REPLY),
+    ("function_call", SHAPES_REPLY),
     ("frequency_penalty", Rule::Idle("0")),
     ("presence_penalty", Rule::Idle("0")),
     ("logit_bias", Rule::Idle("{}")),
     ("service_tier", Rule::Idle(r#""auto""#)),
     ("store", Rule::Idle("true")),
-    ("web_search_options", Rule::Essential),
-    ("plugins", Rule::Essential),
-    ("moderation", Rule::Essential),
-    ("grammar", Rule::Essential),
-    ("json_schema", Rule::Essential),
-    ("structured_outputs", Rule::Essential),
-    ("guided_json", Rule::Essential),
-    ("guided_regex", Rule::Essential),
-    ("guided_choice", Rule::Essential),
-    ("guided_grammar", Rule::Essential),
+    ("web_search_options", ESSENTIAL),
+    ("plugins", ESSENTIAL),
+    ("moderation", ESSENTIAL),
+    ("grammar", ESSENTIAL),
+    ("json_schema", ESSENTIAL),
+    ("structured_outputs", ESSENTIAL),
+    ("guided_json", ESSENTIAL),
+    ("guided_regex", ESSENTIAL),
+    ("guided_choice", ESSENTIAL),
+    ("guided_grammar", ESSENTIAL),
 ];
 
 #[derive(Deserialize)]
@@ -63,7 +63,7 @@ struct Body {
     stop: Vec<Text>,
     #[serde(alias = "random_seed")]
     seed: Option<i64>,
-    reasoning_effort: Option<Effort>,
+    reasoning_effort: Option<Json>,
     reasoning: Option<Open<Thinking>>,
     thinking: Option<Open<Thinking>>,
     cache_control: Option<CacheControl>,
@@ -82,7 +82,7 @@ struct Thinking {
     #[serde(rename = "type")]
     kind: Option<Text>,
     enabled: Option<bool>,
-    effort: Option<Effort>,
+    effort: Option<Json>,
     #[serde(alias = "max_tokens")]
     budget_tokens: Option<u32>,
 }
@@ -92,15 +92,22 @@ struct ClientTool {
     #[serde(rename = "type")]
     kind: Option<Text>,
     function: Option<Open<Function>>,
+    custom: Option<Custom>,
     cache_control: Option<CacheControl>,
+}
+
+#[derive(Deserialize)]
+struct Custom {
+    name: Text,
+    description: Option<Text>,
+    format: Option<Json>,
 }
 
 pub(super) fn request(body: Bytes, max_nesting: usize) -> Result<(Request, ChatClient), Error> {
     let mut declarations = Originals::of_tools(body.clone(), max_nesting);
-    let Open(body, rest): Open<Body> = json::parse_request(body, max_nesting)?;
+    let (Open::<Body>(body, rest), original) = json::parse_and_keep(body, max_nesting)?;
     let include_usage = body.stream_options.is_some_and(|options| options.include_usage == Some(true));
-    let client = ChatClient::new(body.model.clone(), include_usage);
-    let mut intake = Intake::new(Dialect::OpenaiChat, body.model, body.stream);
+    let mut intake = Intake::new(Dialect::OpenaiChat, body.model.clone(), body.stream);
     intake.extras(rest, RULES)?;
     intake.request.user = body.safety_identifier.or(body.user);
     intake.request.prompt.settings = Settings {
@@ -114,20 +121,18 @@ pub(super) fn request(body: Bytes, max_nesting: usize) -> Result<(Request, ChatC
     };
     let nested = body.reasoning.and_then(|reasoning| effort(&mut intake, "reasoning", reasoning));
     let switched = body.thinking.and_then(|thinking| effort(&mut intake, "thinking", thinking));
-    intake.effort(switched.filter(|it| *it == Effort::None).or(body.reasoning_effort).or(nested).or(switched));
+    let plain = intake.read_effort("body", "reasoning_effort", body.reasoning_effort);
+    intake.effort(switched.filter(|it| *it == Effort::None).or(plain).or(nested).or(switched));
 
-    intake.request.prompt.messages.reserve(body.messages.0.len());
-    body.messages.each("messages", |message| intake.chat_message(message))?;
+    intake.each("tools", body.tools.unwrap_or_default(), |it, at, read| tool(it, read, || declarations.at(at)))?;
+    intake.items("messages", body.messages, |intake, _, message| intake.chat_message(message))?;
     intake.mark_end(body.cache_control);
-    let tools = body.tools.unwrap_or_default();
-    tools.each_at("tools", |at, read| tool(&mut intake, read, || declarations.at(at)))?;
     if let Some(choice) = body.tool_choice {
         intake.tool_choice(&choice).map_err(|error| within("tool_choice", error))?;
     }
-    if let Some(format) = body.response_format {
-        intake.format(format).map_err(|error| within("response_format", error))?;
-    }
-    Ok((intake.finish(), client))
+    body.response_format.map_or(Ok(()), |format| intake.format("response_format", format))?;
+    let client = ChatClient::new(body.model, include_usage, intake.notes.spellings.clone());
+    Ok((intake.finish(original), client))
 }
 
 fn effort(intake: &mut Intake, place: &str, thinking: Open<Thinking>) -> Option<Effort> {
@@ -137,7 +142,7 @@ fn effort(intake: &mut Intake, place: &str, thinking: Open<Thinking>) -> Option<
         return Some(Effort::None);
     }
     let budgeted = thinking.budget_tokens.map(|tokens| intake.budget(tokens));
-    thinking.effort.or(budgeted).or(enabled.map(|_| Effort::High))
+    intake.read_effort(place, "effort", thinking.effort).or(budgeted).or(enabled.map(|_| Effort::High))
 }
 
 fn tool(
@@ -147,7 +152,9 @@ fn tool(
 ) -> Result<(), Error> {
     match tool.kind.filter(|kind| *kind != "function") {
         Some(kind) if kind == "custom" => {
-            return Err(Error::invalid("type", "a `custom` tool cannot be served here. Declare it as a `function`"));
+            let Custom { name, description, format } = required("custom", tool.custom)?;
+            let name = intake.spell(ToolKind::Custom, name, None);
+            intake.declare(custom_tool(name, description, format.as_ref()), false);
         }
         Some(kind) => intake.hosted_tool(kind, declaration()?),
         None => {

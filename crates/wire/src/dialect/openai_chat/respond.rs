@@ -2,12 +2,15 @@
 
 use bytes::Bytes;
 
+use super::messages::call_fields;
 use super::sources;
 use crate::dialect::downstream::marker::digits;
 use crate::dialect::downstream::openai::{self, error_fields};
 use crate::dialect::downstream::{Block, Client, Ending, Head, Request};
 use crate::json::writer::{self, Object};
-use crate::json::{Json, Text, TextBuf};
+use crate::json::{self, Json, Members, Text, TextBuf};
+use crate::reply::Frame;
+use crate::spelling::Spellings;
 use crate::{Call, Error, FinishReason, Usage};
 
 /// Parts the texts of two rounds, which this dialect joins into one.
@@ -16,10 +19,13 @@ const GAP: &str = "\n\n";
 pub struct ChatClient {
     model: Text,
     include_usage: bool,
+    spellings: Spellings,
     /// The fields that every chunk repeats.
     head: Json,
-    /// The field that the open block's words go in. A call is written whole.
+    /// The field that the open block's words go in.
     field: Option<&'static str>,
+    /// The arguments of an open call to a custom tool, which is written whole.
+    custom: Option<TextBuf>,
     /// How many characters of `content` are out, and how many were when the open block began.
     spoken: usize,
     block_start: usize,
@@ -30,10 +36,12 @@ pub struct ChatClient {
 }
 
 impl ChatClient {
-    pub(super) fn new(model: Text, include_usage: bool) -> Self {
+    pub(super) fn new(model: Text, include_usage: bool, spellings: Spellings) -> Self {
         Self {
             model,
             include_usage,
+            spellings,
+            custom: None,
             head: Json::EMPTY_OBJECT,
             field: None,
             spoken: 0,
@@ -47,6 +55,14 @@ impl ChatClient {
     fn head(&self, body: &mut Object<'_>, head: Head<'_>, kind: &str) {
         body.field("id", ["chatcmpl-", digits(head.run_id)].concat()).field("object", kind);
         body.field("created", head.created).field("model", &self.model);
+    }
+
+    fn call(&self, entry: &mut Object<'_>, call: &Call, arguments: &Text) {
+        call_fields(entry, &call.id, &call.name, arguments, &self.spellings);
+    }
+
+    fn call_delta(&self, out: &mut Vec<u8>, fields: impl Fn(&mut Object<'_>)) {
+        self.delta(out, |delta| _ = delta.objects("tool_calls", [()], |it, ()| fields(it.field("index", self.calls))));
     }
 
     fn delta(&self, out: &mut Vec<u8>, fields: impl Fn(&mut Object<'_>)) {
@@ -97,7 +113,7 @@ impl Client for ChatClient {
                     message.objects("reasoning_details", details.clone().enumerate(), Detail::write);
                 }
                 if has_calls {
-                    message.objects("tool_calls", calls.clone(), call);
+                    message.objects("tool_calls", calls.clone(), |entry, call| self.call(entry, call, &call.arguments));
                 }
             });
             usage(body, ending);
@@ -108,7 +124,7 @@ impl Client for ChatClient {
         writer::object(out, |body| error_fields(body, error, report));
     }
 
-    fn start(&mut self, head: Head<'_>, out: &mut Vec<u8>) {
+    fn start(&mut self, head: Head<'_>, _: &Usage, out: &mut Vec<u8>) {
         self.head = Json::object(|fields| self.head(fields, head, "chat.completion.chunk"));
         self.delta(out, |delta| _ = delta.field("role", "assistant").field("content", ""));
     }
@@ -124,16 +140,31 @@ impl Client for ChatClient {
                 Some("content")
             }
             Block::Thought { .. } => Some("reasoning_content"),
-            Block::Native(_) | Block::Call { .. } => None,
+            Block::Call { call, .. } if self.spellings.get(&call.name).is_none() => {
+                self.call_delta(out, |entry| self.call(entry, call, &Text::EMPTY));
+                Some("arguments")
+            }
+            Block::Call { .. } => {
+                self.custom = Some(TextBuf::default());
+                None
+            }
+            Block::Native(_) => None,
         };
     }
 
     fn words(&mut self, words: &Text, out: &mut Vec<u8>) {
-        if let Some(field) = self.field {
-            self.delta(out, |delta| _ = delta.field(field, words));
-            if field == "content" {
-                self.spoken += words.decode().chars().count();
+        match (self.field, &mut self.custom) {
+            (_, Some(arguments)) => _ = arguments.push(words),
+            (Some(field @ "arguments"), _) => {
+                self.call_delta(out, |entry| _ = entry.object("function", |function| _ = function.field(field, words)));
             }
+            (Some(field), _) => {
+                self.delta(out, |delta| _ = delta.field(field, words));
+                if field == "content" {
+                    self.spoken += words.decode().chars().count();
+                }
+            }
+            (None, _) => {}
         }
     }
 
@@ -145,11 +176,33 @@ impl Client for ChatClient {
             self.delta(out, |delta| _ = delta.objects("reasoning_details", [(self.details, detail)], Detail::write));
             self.details += 1;
         }
-        if let Block::Call { call: shown, .. } = block {
-            self.delta(out, |delta| {
-                delta.objects("tool_calls", [shown], |entry, shown| call(entry.field("index", self.calls), shown));
-            });
+        if let Block::Call { call, .. } = block {
+            if let Some(arguments) = self.custom.take().map(TextBuf::finish) {
+                self.call_delta(out, |entry| self.call(entry, call, &arguments));
+            }
             self.calls += 1;
+        }
+    }
+
+    fn abandon(&mut self, _: &mut Vec<u8>) {
+        self.calls += usize::from(self.custom.take().is_none());
+    }
+
+    fn keep_alive(&mut self, head: Head<'_>, out: &mut Vec<u8>) {
+        self.head = Json::object(|fields| self.head(fields, head, "chat.completion.chunk"));
+        self.delta(out, |delta| _ = delta.field("content", ""));
+    }
+
+    fn forward_end(&mut self, head: Head<'_>, frames: &[Frame], report: &Json, out: &mut Vec<u8>) {
+        // The gateway asks for the counts on every stream, and a client that did not may expect a choice in each chunk.
+        let is_only_usage = |frame: &Frame| {
+            json::parse(&frame.data)
+                .is_ok_and(|chunk: Members| chunk.list("choices").is_empty() && chunk.get("usage").is_some())
+        };
+        let shown: Vec<_> = frames.iter().filter(|frame| self.include_usage || !is_only_usage(frame)).collect();
+        let last = shown.iter().rposition(|frame| frame.data.starts_with('{'));
+        for (position, frame) in shown.into_iter().enumerate() {
+            self.forward(head, frame, (Some(position) == last).then_some(report), out);
         }
     }
 
@@ -201,13 +254,10 @@ impl<'a> Detail<'a> {
 
 fn choice(body: &mut Object<'_>, key: &'static str, finish: Option<&str>, fields: impl Fn(&mut Object<'_>)) {
     body.array("choices", |choices| {
-        choices.object(|choice| _ = choice.field("index", 0).object(key, fields).field("finish_reason", finish));
+        choices.object(|choice| {
+            choice.field("index", 0).object(key, fields).field("logprobs", None::<bool>).field("finish_reason", finish);
+        });
     });
-}
-
-fn call(entry: &mut Object<'_>, Call { id, name, arguments }: &Call) {
-    entry.field("id", id).field("type", "function");
-    entry.object("function", |function| _ = function.field("name", name).field("arguments", arguments));
 }
 
 fn finish_reason(usage: &Usage) -> &'static str {
@@ -219,7 +269,7 @@ fn finish_reason(usage: &Usage) -> &'static str {
     }
 }
 
-fn usage(body: &mut Object<'_>, Ending { usage, report }: Ending<'_>) {
+fn usage(body: &mut Object<'_>, Ending { usage, report, .. }: Ending<'_>) {
     let names = ["prompt_tokens", "prompt_tokens_details", "completion_tokens", "completion_tokens_details"];
     openai::usage(body, names, usage).field("toolgate", report);
 }

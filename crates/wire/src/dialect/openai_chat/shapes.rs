@@ -52,12 +52,14 @@ pub(super) struct WireCall {
     pub index: Option<i64>,
     pub id: Option<Text>,
     pub function: Option<Function>,
+    pub custom: Option<Function>,
     pub extra_content: Option<Json>,
 }
 
 #[derive(Default, Deserialize)]
 pub(super) struct Function {
     pub name: Option<Text>,
+    #[serde(alias = "input")]
     pub arguments: Option<TextOr<Json>>,
 }
 

@@ -163,6 +163,7 @@ fn conclude(output: &mut Output, response: Response, implied: Option<&str>, turn
         (Some("completed"), None) => FinishReason::EndTurn,
         (Some("completed" | "incomplete"), Some("max_output_tokens" | "max_tokens")) => FinishReason::MaxTokens,
         (Some("completed" | "incomplete"), Some("content_filter")) => FinishReason::ContentFilter,
+        (Some("incomplete"), Some(cause)) => return turn.finish_unknown(cause),
         (Some(status), cause) => return Err(failure::faulty_finish(cause.unwrap_or(status))),
     });
     Ok(())

@@ -2,10 +2,12 @@
 
 use super::items::{Followed, Item, ItemKind, ItemState};
 use super::request::ENCRYPTED_REASONING;
+use super::shown::call_fields;
 use crate::dialect::body;
-use crate::fit::{Choice, File, Fitted, Piece, PieceKind, Role};
+use crate::fit::{Choice, File, Fitted, FittedResult, Piece, PieceKind, Role};
 use crate::json::writer::{Array, Object, Paragraphs};
 use crate::json::{Json, Text};
+use crate::spelling::{Spellings, ToolKind};
 use crate::{Effort, Outgoing};
 
 pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
@@ -35,9 +37,9 @@ pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
             }
             for turn in &fitted.turns {
                 match turn.role {
-                    Role::Model => model_turn(input, &turn.pieces),
-                    Role::User => other_turn(input, "user", &turn.pieces),
-                    Role::System => other_turn(input, "system", &turn.pieces),
+                    Role::Model => model_turn(input, &turn.pieces, fitted.spellings),
+                    Role::User => other_turn(input, "user", &turn.pieces, fitted.spellings),
+                    Role::System => other_turn(input, "system", &turn.pieces, fitted.spellings),
                 }
             }
         });
@@ -55,7 +57,7 @@ fn reasoning(body: &mut Object<'_>, fitted: &Fitted<'_>) {
         });
     }
     let encrypted = (quirks.encrypted_reasoning && thinks).then_some(ENCRYPTED_REASONING);
-    let asked = if fitted.extras.passes("include", fitted.model) { &fitted.extras.include[..] } else { &[] };
+    let asked = if fitted.extras.original_for(fitted.model).is_some() { &fitted.extras.include[..] } else { &[] };
     if encrypted.is_some() || !asked.is_empty() {
         body.array("include", |include| {
             encrypted.iter().for_each(|name| include.item(name));
@@ -65,7 +67,7 @@ fn reasoning(body: &mut Object<'_>, fitted: &Fitted<'_>) {
 }
 
 fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
-    if fitted.tools.is_empty() && fitted.hosted_tools.is_empty() {
+    if !fitted.has_tools {
         return;
     }
     match &fitted.choice {
@@ -76,7 +78,7 @@ fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
         other => body.field("tool_choice", if *other == Choice::Any { "required" } else { "none" }),
     };
     body.optional("parallel_tool_calls", fitted.sampling.parallel_calls).array("tools", |tools| {
-        fitted.hosted_tools.iter().for_each(|tool| tools.item(&tool.declaration));
+        fitted.hosted_tools.iter().for_each(|tool| tools.item(tool));
         for tool in &fitted.tools {
             tools.object(|declaration| {
                 declaration
@@ -93,7 +95,7 @@ fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
 
 /// OpenAI refuses reasoning without the item that followed it, and an item's id without the reasoning before it.
 /// So the two go together, and no other item has an id.
-fn model_turn(input: &mut Array<'_>, pieces: &[Piece]) {
+fn model_turn(input: &mut Array<'_>, pieces: &[Piece], spellings: &Spellings) {
     let (mut thoughts, mut next) = (Vec::new(), None);
     for piece in pieces {
         let is = |kind, state: &Json| Item::read(state).is_ok_and(|(found, _)| found == kind);
@@ -122,13 +124,12 @@ fn model_turn(input: &mut Array<'_>, pieces: &[Piece]) {
         match &piece.kind {
             PieceKind::Call(call) => {
                 thought(input);
+                let mut spelling = spellings.of(&call.name);
+                spelling.namespace = spelling.namespace.or(state.namespace.take());
                 input.object(|item| {
-                    item.field("type", "function_call")
-                        .optional("id", id)
-                        .field("call_id", &call.id)
-                        .field("name", &call.name)
-                        .optional("namespace", state.namespace.as_ref())
-                        .field("arguments", &call.arguments_text);
+                    item.optional("id", id.filter(|_| spelling.kind == ToolKind::Function));
+                    item.optional("status", (!spelling.kind.is_named()).then_some("completed"));
+                    call_fields(item, &call.id, &spelling, Some(&call.arguments_text));
                 });
             }
             PieceKind::Text(text) => {
@@ -158,12 +159,26 @@ fn assistant(item: &mut Object<'_>, text: &Text, id: Option<&Text>, state: &Item
     };
 }
 
-fn other_turn(input: &mut Array<'_>, role: &str, pieces: &[Piece]) {
+fn other_turn(input: &mut Array<'_>, role: &str, pieces: &[Piece], spellings: &Spellings) {
     let (results, said) = pieces.split_at(pieces.partition_point(|piece| matches!(piece.kind, PieceKind::Result(_))));
     for piece in results {
         let PieceKind::Result(result) = &piece.kind else { continue };
         input.object(|item| {
-            item.field("type", "function_call_output").field("call_id", &result.id);
+            let kind = spellings.of(&result.name).kind;
+            item.field("type", kind.output_type()).field("call_id", &result.id);
+            match kind {
+                // The tools that a search found are not in the log.
+                ToolKind::Search => {
+                    item.field("execution", "client").array("tools", |_| {});
+                    return;
+                }
+                ToolKind::Shell => {
+                    item.objects("output", [result], shell_output);
+                    return;
+                }
+                ToolKind::ApplyPatch => _ = item.field("status", if result.failed { "failed" } else { "completed" }),
+                _ => {}
+            }
             if result.files.is_empty() {
                 item.field("output", &result.content);
                 return;
@@ -194,6 +209,11 @@ fn other_turn(input: &mut Array<'_>, role: &str, pieces: &[Piece]) {
             }
         });
     });
+}
+
+fn shell_output(output: &mut Object<'_>, result: &FittedResult) {
+    output.field("stdout", &result.content).field("stderr", "");
+    output.object("outcome", |outcome| _ = outcome.field("type", "exit").field("exit_code", i32::from(result.failed)));
 }
 
 fn text(parts: &mut Array<'_>, words: &Text) {

@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::json::{Json, Text, TextOr};
+use crate::json::{Json, Members, Text, TextOr};
+use crate::spelling::{Spelling, Spellings, ToolKind, wrap_input};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -10,7 +11,7 @@ pub(super) enum ItemKind {
     Message,
     Reasoning,
     FunctionCall,
-    /// Whatever a tool that the provider runs has left.
+    /// Whatever else a tool that the provider runs has left.
     #[serde(other)]
     Other,
 }
@@ -39,6 +40,31 @@ pub(super) struct ContentPart {
 }
 
 impl Item {
+    /// An item of a reply. A call to one of the client's tools is read as a call to the function that stands for it.
+    pub fn of_reply(whole: &Json, spellings: &Spellings) -> serde_json::Result<(ItemKind, Self)> {
+        let read = Self::read(whole)?;
+        if spellings.is_empty() || matches!(read.0, ItemKind::Message | ItemKind::Reasoning) {
+            return Ok(read);
+        }
+        let members = Members::of(whole);
+        let text = |name| members.get(name).and_then(|value| value.as_text());
+        let kind = text("type").and_then(|kind| ToolKind::of_call(kind.escaped()));
+        let Some(kind) = kind.filter(|_| !members.is("execution", "server")) else { return Ok(read) };
+        let name = text("name").unwrap_or_else(|| kind.tool_type().into());
+        let name = Spelling { kind, name, namespace: text("namespace") }.function_name();
+        if spellings.get(&name).is_none() {
+            return Ok(read);
+        }
+        let arguments = members.get(kind.argument_field()).map(|written| match written.as_text() {
+            Some(input) if kind == ToolKind::Custom => wrap_input(&input),
+            text => text.unwrap_or_else(|| written.stringify()),
+        });
+        let (id, call_id, status) = (text("id"), text("call_id"), text("status"));
+        let call =
+            Self { id, call_id, status, name: Some(name), arguments: arguments.map(TextOr::Text), ..Self::default() };
+        Ok((ItemKind::FunctionCall, call))
+    }
+
     /// An item of another kind may use the same names for other things, so its fields are not read.
     pub fn read(whole: &Json) -> serde_json::Result<(ItemKind, Self)> {
         #[derive(Deserialize)]

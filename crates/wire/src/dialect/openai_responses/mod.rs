@@ -1,14 +1,18 @@
-//! OpenAI's Responses API, used without the provider's storage.
+//! OpenAI's Responses API.
 
 mod decode;
+mod echo;
 mod encode;
+mod forward;
 mod history;
 mod items;
 mod output;
 mod request;
 pub(super) mod respond;
+mod shown;
 #[cfg(test)]
 mod tests;
+mod tools;
 
 use super::Upstream;
 use crate::Outgoing;

@@ -49,7 +49,7 @@ impl Entry {
 
 impl Output {
     pub fn added(&mut self, place: Place, whole: &Json, turn: &mut Assembler) -> Result<(), Error> {
-        let (kind, item) = Item::read(whole).map_err(failure::unreadable)?;
+        let (kind, item) = Item::of_reply(whole, turn.spellings()).map_err(failure::unreadable)?;
         self.open(place.index, kind, &item, turn);
         Ok(())
     }
@@ -73,7 +73,7 @@ impl Output {
     }
 
     pub fn done(&mut self, place: Place, whole: Json, turn: &mut Assembler) -> Result<(), Error> {
-        let (kind, item) = Item::read(&whole).map_err(failure::unreadable)?;
+        let (kind, item) = Item::of_reply(&whole, turn.spellings()).map_err(failure::unreadable)?;
         let known = match place.index {
             Some(_) => self.find(&place, kind),
             None => [&item.id, &item.call_id].into_iter().flatten().find_map(|id| self.by_id.get(id)).copied(),
@@ -89,7 +89,7 @@ impl Output {
     pub fn complete(&mut self, output: Vec<Json>, turn: &mut Assembler) -> Result<(), Error> {
         let mut counts = [0; 4];
         for whole in output {
-            let (kind, item) = Item::read(&whole).map_err(failure::unreadable)?;
+            let (kind, item) = Item::of_reply(&whole, turn.spellings()).map_err(failure::unreadable)?;
             let known = self.by_kind[kind as usize].get(counts[kind as usize]).copied();
             counts[kind as usize] += 1;
             let position = known.unwrap_or_else(|| self.open(None, kind, &item, turn));
@@ -131,6 +131,13 @@ impl Output {
             ItemKind::FunctionCall => open_call(item, turn),
             ItemKind::Other => None,
         };
+        // A call that streams needs its state before it is done.
+        let follows_reasoning = self.entries.last().is_some_and(|entry| entry.kind == ItemKind::Reasoning);
+        if let Some((call, state)) =
+            part.filter(|_| kind == ItemKind::FunctionCall).zip(answer_state(item, &[], follows_reasoning))
+        {
+            turn.set_state(call, state);
+        }
         self.entries.push(Entry { kind, part, section: (None, None), settled: false, thought: None, next: None });
         self.by_kind[kind as usize].push(position);
         self.by_index.extend(index.map(|index| (index, position)));

@@ -4,34 +4,60 @@ use std::mem;
 
 use bytes::Bytes;
 
+use super::forward::{Forwarder, response_id};
 use super::items::ItemState;
-use crate::dialect::downstream::marker::digits;
+use super::shown::{item, item_id, item_state, summary_part, text_part};
 use crate::dialect::downstream::openai::{self, error_fields};
-use crate::dialect::downstream::token::Token;
 use crate::dialect::downstream::{Block, Client, Ending, Head, Request};
-use crate::json::writer::{self, Array, Object, Serde};
-use crate::json::{Json, Text, TextBuf};
-use crate::{Error, FinishReason, State};
+use crate::json::writer::{self, Array, Encode, Object, Serde};
+use crate::json::{Json, Members, Text, TextBuf};
+use crate::reply::Frame;
+use crate::spelling::{InputStream, Spellings, ToolKind, unwrap_input};
+use crate::{Error, FinishReason, State, Usage};
 
 pub struct ResponsesClient {
     /// The request's settings, which every response repeats.
     echo: Json,
+    spellings: Spellings,
+    forwarder: Forwarder,
+    /// Empty until the stream has started.
     run_id: String,
     created: i64,
     sequence: u64,
     done: Vec<Json>,
-    /// The fields that every event about the open item has, and the name of its deltas.
+    /// The place of the open item, or of the next.
+    index: usize,
+    /// The fields that every event about the open item has, and the name of its deltas if it has any.
     place: Json,
     delta: &'static str,
     words: TextBuf,
+    /// For an open call to a custom tool: its text, and as much of that as has gone out.
+    input: Option<(InputStream, TextBuf)>,
 }
 
+const INPUT_DELTA: &str = "response.custom_tool_call_input.delta";
 const TEXT_DELTA: &str = "response.output_text.delta";
 
 impl ResponsesClient {
-    pub(super) fn new(echo: Json) -> Self {
-        let (run_id, done, words) = Default::default();
-        Self { echo, run_id, created: 0, sequence: 0, done, place: Json::EMPTY_OBJECT, delta: "", words }
+    pub(super) fn new(echo: Json, spellings: Spellings, forwarder: Forwarder) -> Self {
+        let (run_id, created, sequence, done, index, delta, words, input) = Default::default();
+        let place = Json::EMPTY_OBJECT;
+        Self { echo, spellings, forwarder, run_id, created, sequence, done, index, place, delta, words, input }
+    }
+
+    fn close_call(&mut self, name: &Text, arguments: &Text, out: &mut Vec<u8>) {
+        if let Some((_, sent)) = self.input.take() {
+            let input = unwrap_input(arguments);
+            if let Some(rest) = input.after(&sent.finish()).filter(|rest| !rest.is_empty()) {
+                self.about_item(INPUT_DELTA, out, |event| _ = event.field("delta", rest));
+            }
+            self.about_item("response.custom_tool_call_input.done", out, |event| _ = event.field("input", input));
+        } else if !self.delta.is_empty() {
+            let name = self.spellings.of(name).name;
+            self.about_item("response.function_call_arguments.done", out, |event| {
+                event.field("name", name).field("arguments", arguments);
+            });
+        }
     }
 
     fn event(&mut self, kind: &str, out: &mut Vec<u8>, fields: impl FnOnce(&Self, &mut Object<'_>)) {
@@ -61,14 +87,19 @@ impl ResponsesClient {
         outcome: Progress<'_>,
         output: impl FnOnce(&mut Array<'_>),
     ) {
-        fields.field("id", ["resp_", digits(head.run_id)].concat()).field("object", "response");
+        fields.field("id", response_id(head)).field("object", "response");
         fields.field("created_at", head.created).field("status", outcome.status()).spread(&self.echo);
         let error = outcome.error.map(|error| {
             Json::object(|details| _ = details.field("code", Serde(error.reason)).field("message", &error.message))
         });
         let cause = outcome.cause().map(|cause| Json::object(|details| _ = details.field("reason", cause)));
         fields.field("error", error).field("incomplete_details", cause).array("output", output);
-        let Some(Ending { usage, report }) = outcome.ending else { return };
+        let completed = outcome.ending.filter(|_| outcome.status() == "completed");
+        fields.field("completed_at", completed.map(|ending| ending.completed));
+        let Some(Ending { usage, report, .. }) = outcome.ending else {
+            fields.field("usage", None::<bool>);
+            return;
+        };
         let names = ["input_tokens", "input_tokens_details", "output_tokens", "output_tokens_details"];
         openai::usage(fields, names, usage).field("toolgate", report);
     }
@@ -116,7 +147,8 @@ impl Client for ResponsesClient {
     fn whole(&self, head: Head<'_>, blocks: &[Block], ending: Ending<'_>, out: &mut Vec<u8>) {
         let output = |output: &mut Array<'_>| {
             for (index, block) in blocks.iter().enumerate() {
-                output.object(|fields| item(fields, &item_id(head.run_id, index, block), block, block.words()));
+                let id = item_id(head.run_id, index, block);
+                output.object(|fields| item(fields, &id, block, block.words(), &self.spellings));
             }
         };
         writer::object(out, |fields| {
@@ -128,26 +160,34 @@ impl Client for ResponsesClient {
         writer::object(out, |body| error_fields(body, error, report));
     }
 
-    fn start(&mut self, head: Head<'_>, out: &mut Vec<u8>) {
+    fn start(&mut self, head: Head<'_>, _: &Usage, out: &mut Vec<u8>) {
+        if !self.run_id.is_empty() {
+            return;
+        }
         (self.run_id, self.created) = (head.run_id.to_owned(), head.created);
         self.about_response("response.created", Progress::default(), out);
         self.about_response("response.in_progress", Progress::default(), out);
     }
 
     fn open(&mut self, block: &Block, out: &mut Vec<u8>) {
-        let (index, id) = (self.done.len(), item_id(&self.run_id, self.done.len(), block));
+        let (index, id) = (self.index, item_id(&self.run_id, self.index, block));
         let (delta, section) = match block {
             Block::Text { .. } => (TEXT_DELTA, Some("content_index")),
             Block::Thought { .. } => ("response.reasoning_summary_text.delta", Some("summary_index")),
-            Block::Call { .. } | Block::Native(_) => ("response.function_call_arguments.delta", None),
+            Block::Call { call, .. } => match self.spellings.of(&call.name).kind {
+                ToolKind::Function => ("response.function_call_arguments.delta", None),
+                ToolKind::Custom => (INPUT_DELTA, None),
+                _ => ("", None),
+            },
+            Block::Native(_) => ("", None),
         };
-        self.delta = delta;
+        (self.delta, self.input) = (delta, (delta == INPUT_DELTA).then(Default::default));
         self.place = Json::object(|place| {
             place.field("item_id", &id).field("output_index", index);
             section.into_iter().for_each(|section| _ = place.field(section, 0));
         });
-        self.event("response.output_item.added", out, |_, event| {
-            event.field("output_index", index).object("item", |fields| item(fields, &id, block, None));
+        self.event("response.output_item.added", out, |this, event| {
+            event.field("output_index", index).object("item", |it| item(it, &id, block, None, &this.spellings));
         });
         if let Block::Text { .. } = block {
             self.about_item("response.content_part.added", out, |event| {
@@ -164,6 +204,11 @@ impl Client for ResponsesClient {
             });
         }
         self.words.push(words);
+        let words = match &mut self.input {
+            Some((stream, sent)) => Some(stream.push(words)).inspect(|more| _ = sent.push(more)),
+            None => (!kind.is_empty()).then(|| words.clone()),
+        };
+        let Some(words) = words.filter(|words| !words.is_empty()) else { return };
         self.about_item(kind, out, |event| {
             event.field("delta", words).optional("logprobs", (kind == TEXT_DELTA).then_some(NO_LOGPROBS));
         });
@@ -187,17 +232,46 @@ impl Client for ResponsesClient {
                     event.object("part", |part| summary_part(part, &words));
                 });
             }
-            Block::Call { call, .. } => self.about_item("response.function_call_arguments.done", out, |event| {
-                event.field("name", &call.name).field("arguments", &words);
-            }),
+            Block::Call { call, .. } => self.close_call(&call.name, &words, out),
             Block::Thought { .. } | Block::Native(_) => {}
         }
-        let index = self.done.len();
-        let whole = Json::object(|fields| item(fields, &item_id(&self.run_id, index, block), block, Some(&words)));
+        let (index, id) = (self.index, item_id(&self.run_id, self.index, block));
+        let whole = Json::object(|fields| item(fields, &id, block, Some(&words), &self.spellings));
         self.event("response.output_item.done", out, |_, event| {
             event.field("output_index", index).field("item", &whole);
         });
         self.done.push(whole);
+        self.index += 1;
+    }
+
+    /// A client runs a call once it is done, so this one never is.
+    fn abandon(&mut self, _: &mut Vec<u8>) {
+        (self.words, self.input) = Default::default();
+        self.index += 1;
+    }
+
+    fn keep_alive(&mut self, head: Head<'_>, out: &mut Vec<u8>) {
+        if self.forwarder.keep_alive(out) {
+            return;
+        }
+        match self.run_id.is_empty() {
+            true => self.start(head, &Usage::default(), out),
+            false => self.about_response("response.in_progress", Progress::default(), out),
+        }
+        self.forwarder.added = self.sequence;
+    }
+
+    fn forward_whole(&self, head: Head<'_>, mut reply: Members, report: &Json, out: &mut Vec<u8>) {
+        self.forwarder.response(head, &mut reply, Some(report));
+        reply.encode(out);
+    }
+
+    fn forward(&mut self, head: Head<'_>, frame: &Frame, report: Option<&Json>, out: &mut Vec<u8>) {
+        self.forwarder.event(head, frame, report, out);
+    }
+
+    fn take_over(&mut self) {
+        self.sequence = self.forwarder.stop().unwrap_or(self.sequence);
     }
 
     fn finish(&mut self, ending: Ending<'_>, out: &mut Vec<u8>) {
@@ -216,55 +290,3 @@ impl Client for ResponsesClient {
 }
 
 const NO_LOGPROBS: &[f64] = &[];
-
-fn item_state(state: &Option<State>) -> ItemState {
-    ItemState::of(state.as_ref().and_then(|state| state.value.as_ref()))
-}
-
-/// It names the run, since a client may send back the id alone.
-fn item_id(run_id: &str, index: usize, block: &Block) -> String {
-    let (kind, own) = match block {
-        Block::Call { state, .. } => ("fc", item_state(state).id),
-        Block::Thought { .. } => ("rs", None),
-        Block::Text { .. } | Block::Native(_) => ("msg", None),
-    };
-    format!("{kind}_{}_{index}{}", digits(run_id), own.map(|own| format!("_{own}")).unwrap_or_default())
-}
-
-/// Without `words`, the item is as a stream opens it.
-fn item(fields: &mut Object<'_>, id: &str, block: &Block, words: Option<&Text>) {
-    let status = if words.is_some() { "completed" } else { "in_progress" };
-    match block {
-        Block::Text { state, .. } => {
-            let ItemState { id: own, phase, annotations, .. } = item_state(state);
-            let token = own.map(|_| Token { state: state.clone(), ..Token::default() }.write());
-            fields.field("id", id).field("type", "message").field("role", "assistant").field("status", status);
-            fields.optional("phase", phase).optional("toolgate_state", token);
-            fields
-                .objects("content", words, |part, words| text_part(part, words, annotations.as_deref().unwrap_or(&[])))
-        }
-        Block::Thought { token, .. } => fields
-            .field("id", id)
-            .field("type", "reasoning")
-            .objects("summary", words.filter(|words| !words.is_empty()), summary_part)
-            .optional("encrypted_content", Some(token).filter(|token| !token.is_empty())),
-        Block::Call { call, state, token } => fields
-            .field("id", id)
-            .field("type", "function_call")
-            .field("status", status)
-            .field("call_id", &call.id)
-            .field("name", &call.name)
-            .optional("namespace", item_state(state).namespace)
-            .field("arguments", words.unwrap_or(&Text::EMPTY))
-            .optional("toolgate_state", token.as_ref()),
-        Block::Native(whole) => fields.spread(whole),
-    };
-}
-
-fn text_part(part: &mut Object<'_>, words: &Text, annotations: &[Json]) {
-    part.field("type", "output_text").field("text", words).field("annotations", annotations);
-}
-
-fn summary_part(part: &mut Object<'_>, words: &Text) {
-    part.field("type", "summary_text").field("text", words);
-}

@@ -32,6 +32,12 @@ impl Assembler {
         self.scanning.as_ref().is_some_and(|scanning| scanning.written.contains(&part.0))
     }
 
+    /// Whether some of the text has not been placed yet.
+    pub(in crate::reply) fn holds_text(&self) -> bool {
+        let holds = |scanning: &Scanning, scanner: &Scanner| scanner.holds_text() || !scanning.unpaired.is_empty();
+        self.scanning.as_ref().is_some_and(|scanning| scanning.scanner.as_ref().is_some_and(|it| holds(scanning, it)))
+    }
+
     /// Adds a fragment to its part, or to the parts that the scanner finds in it.
     pub(super) fn scan(&mut self, part: PartId, mut fragment: Text) {
         let is_content = matches!(self.drafts[part.0].kind, Kind::Content) || self.was_scanned(part);
@@ -67,6 +73,7 @@ impl Assembler {
 
     /// `source` is the decoder's part, unless a call has been opened after it.
     fn place(&mut self, source: Option<PartId>, found: Found) {
+        self.altered |= matches!(found, Found::Reasoning(_) | Found::InventedResult);
         match found {
             Found::Content(text) => match source {
                 Some(part) => self.write_content(part, text.into()),

@@ -118,6 +118,10 @@ impl Scanner {
         found
     }
 
+    pub fn holds_text(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
     /// Whether all that is still to come is plain content.
     pub fn is_done(&self) -> bool {
         self.phase == Phase::Answering && self.expected.tools.is_empty() && !self.follows_marker
