@@ -16,7 +16,7 @@ use super::{Ask, Checks, Fitted, Thinking, expected_in_text, pair, turns};
 use crate::catalog::Model;
 use crate::dialect::Dialect;
 use crate::json::writer::Encode;
-use crate::json::{self, Members};
+use crate::json::{self, Json, Members};
 use crate::reply::Restore;
 use crate::{Error, Original, Outgoing, Part, Prompt, Warnings};
 
