@@ -4,7 +4,6 @@ use std::fmt;
 use std::time::Duration;
 
 use clap::Args;
-use futures_util::StreamExt;
 use http::{HeaderMap, HeaderValue, Method, Request};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
@@ -51,11 +50,19 @@ pub struct Client {
     key_source: &'static str,
 }
 
+pub type Events = SseStream<Body>;
+
 /// The gateway's own error.
 #[derive(Debug, thiserror::Error)]
 pub struct Refusal {
     pub body: Value,
     hint: Option<String>,
+}
+
+impl From<Value> for Refusal {
+    fn from(body: Value) -> Self {
+        Self { body, hint: None }
+    }
 }
 
 impl fmt::Display for Refusal {
@@ -113,26 +120,13 @@ impl Client {
         serde_json::from_slice(&reply).map_err(|_| self.stranger("something that is not JSON"))
     }
 
-    /// Runs a flow, tells `watch` of each event by its type and data, and returns the reply.
-    pub async fn run_flow(
-        &self,
-        name: &str,
-        mut options: Value,
-        mut watch: impl FnMut(&str, &Value) -> Result<(), Fatal>,
-    ) -> Result<Value, Fatal> {
-        options["stream"] = true.into();
-        let path = format!("/flows/{}/runs", escape(name));
-        let mut events = SseStream::new(self.send(Method::POST, &path, Some(&options)).await?);
-        while let Some(Ok(event)) = events.next().await {
-            let (Some(kind), Some(text)) = (event.event, event.data) else { continue };
-            let data = serde_json::from_str::<Value>(&text)?["data"].take();
-            match kind.as_str() {
-                "run.completed" => return Ok(data),
-                "run.failed" => return Err(Refusal { body: data, hint: None }.into()),
-                _ => watch(&kind, &data)?,
-            }
-        }
-        Err("the connection broke before the run ended. `toolgate runs` shows how far it got".into())
+    /// Like [`Self::call`], for a route that streams.
+    pub async fn events(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Events, Fatal> {
+        Ok(SseStream::new(self.send(method, path, body).await?))
+    }
+
+    pub fn has_callback_token(&self) -> bool {
+        self.headers.contains_key("x-shuttle-callback-token")
     }
 
     async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body, Fatal> {

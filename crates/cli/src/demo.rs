@@ -91,8 +91,8 @@ impl Demo {
         ] {
             say(format!("\n{heading}"))?;
             let options = json!({"parameters": {"item": "trail shoes", "shop": "north"}});
-            let reply =
-                gateway.clone().with_callback(&callback)?.run_flow("categorize", options, |_, _| Ok(())).await?;
+            let caller = gateway.clone().with_callback(&callback)?;
+            let reply = caller.call(Method::POST, "/flows/categorize/runs", Some(&options)).await?;
             let run = typed(&reply)?;
             report::whole(&run).lines().try_for_each(|line| say(format!("   {line}")))?;
             say(format!("   console  {origin}/console/runs/{}", run.id))?;

@@ -5,9 +5,11 @@ mod audit;
 mod check;
 mod client;
 mod config_file;
+mod decide;
 mod definition_files;
 mod demo;
 mod document;
+mod follow;
 mod import;
 mod keys;
 mod models;
@@ -58,7 +60,7 @@ enum Command {
     Import(import::Import),
     /// Run a flow, and show each call as it is placed
     Run(run::RunFlow),
-    /// List runs, or show one
+    /// List or show runs, follow or cancel one, and approve or deny its calls
     Runs(runs::Runs),
     /// List, create, rotate and revoke gateway keys
     Keys(keys::Keys),
@@ -84,6 +86,8 @@ enum Ending {
     InPart = 3,
     /// `apply --check` found a difference.
     Differs = 4,
+    /// The run waits for a decision or a token, which the command could not give.
+    Waiting = 5,
 }
 
 impl From<()> for Ending {

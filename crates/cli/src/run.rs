@@ -1,14 +1,14 @@
 //! `toolgate run`.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
 use clap::Args;
 use serde_json::{Map, Value, json};
-use toolgate_model::{CallRecord, Run, Status};
 
-use crate::client::{Callback, Connection, typed};
-use crate::terminal::{self, Format};
-use crate::{Ending, Fatal, pair, report};
+use crate::client::{Callback, Connection};
+use crate::follow::Follower;
+use crate::terminal::Format;
+use crate::{Ending, Fatal, pair};
 
 #[derive(Args)]
 pub struct RunFlow {
@@ -70,58 +70,6 @@ impl RunFlow {
             "customerId": self.customer_id,
         });
         let client = self.gateway.client()?.with_callback(&self.callback)?;
-        let mut progress = Progress { types_text: io::stdout().is_terminal(), typed: String::new() };
-        let watch = |kind: &str, data: &Value| if self.format.json { Ok(()) } else { progress.event(kind, data) };
-        let reply = client.run_flow(&self.flow, options, watch).await;
-        let last_turn = progress.end_turn()?;
-        let reply = reply?;
-
-        let run: Run = typed(&reply)?;
-        if self.format.json {
-            terminal::print_json(&reply)?;
-        } else {
-            if run.output != last_turn.as_str() {
-                terminal::say(run.output.decode())?;
-            }
-            terminal::remark(report::ending(&run));
-        }
-        Ok(if run.status == Status::Succeeded { Ending::Done } else { Ending::InPart })
-    }
-}
-
-struct Progress {
-    /// A person sees each turn as it is written. A pipe gets only the final answer.
-    types_text: bool,
-    typed: String,
-}
-
-impl Progress {
-    fn event(&mut self, kind: &str, data: &Value) -> Result<(), Fatal> {
-        match kind {
-            "content.delta" if self.types_text => {
-                let text = data["value"].as_str().unwrap_or_default();
-                self.typed += text;
-                terminal::print(&terminal::harmless(text))?;
-            }
-            "tool.started" => {
-                self.end_turn()?;
-                terminal::remark(report::placing(&typed(data)?));
-            }
-            "tool.completed" | "tool.failed" => {
-                self.end_turn()?;
-                let call: CallRecord = typed(data)?;
-                terminal::remark(report::outcome(&call));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Ends the line that was being typed, and returns its turn's text.
-    fn end_turn(&mut self) -> io::Result<String> {
-        if !self.typed.is_empty() {
-            terminal::print("\n")?;
-        }
-        Ok(std::mem::take(&mut self.typed))
+        Follower::new(client, self.format).run_flow(&self.flow, options).await
     }
 }

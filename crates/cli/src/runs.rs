@@ -1,17 +1,22 @@
 //! `toolgate runs`.
 
-use clap::Args;
+use clap::{Args, Subcommand};
+use http::Method;
 use serde::Serialize;
 use serde_json::json;
 use toolgate_model::Status;
 use toolgate_store::{RunPage, RunSummary};
 
-use crate::client::{Connection, escape, typed};
+use crate::client::{Callback, Client, Connection, escape, typed};
+use crate::decide::Decide;
+use crate::follow::Follower;
 use crate::terminal::{self, Format, or_dash, table};
-use crate::{Fatal, report};
+use crate::{Ending, Fatal, report};
 
 #[derive(Args)]
 pub struct Runs {
+    #[command(subcommand)]
+    action: Option<Action>,
     /// Show this run in full, or the newest that passes the filters for `last`
     id: Option<String>,
     #[command(flatten)]
@@ -22,11 +27,55 @@ pub struct Runs {
     gateway: Connection,
 }
 
+#[derive(Subcommand)]
+enum Action {
+    /// Let a call that waits for approval go ahead
+    Approve(Decide),
+    /// Refuse a call that waits for approval
+    Deny(Decide),
+    /// End a run. Calls that were placed finish, and are recorded
+    Cancel {
+        /// The run's id
+        id: String,
+    },
+    /// Show a run from its start until it ends, and ask about calls that wait for approval
+    Follow {
+        /// The run's id
+        id: String,
+        /// The app's token, for a run whose gateway has restarted since it began
+        #[arg(long, env = "TOOLGATE_CALLBACK_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+        callback_token: Option<String>,
+    },
+}
+
+impl Action {
+    async fn run(self, client: Client, format: Format) -> Result<Ending, Fatal> {
+        let with_token =
+            |callback_token| client.clone().with_callback(&Callback { callback_url: None, callback_token });
+        let approve = matches!(self, Self::Approve(_));
+        match self {
+            Self::Approve(decide) | Self::Deny(decide) => {
+                let client = with_token(decide.callback_token.clone())?;
+                decide.run(&client, approve, format).await?;
+            }
+            Self::Cancel { id } => {
+                let reply = client.call(Method::POST, &format!("/runs/{}/cancel", escape(id.trim())), None).await?;
+                let run = typed(&reply)?;
+                format.show(&reply, || report::ending(&run))?;
+            }
+            Self::Follow { id, callback_token } => {
+                return Follower::new(with_token(callback_token)?, format).follow(id.trim()).await;
+            }
+        }
+        Ok(Ending::Done)
+    }
+}
+
 #[derive(Args, Serialize)]
 #[command(next_help_heading = "Filters")]
 #[serde(rename_all = "camelCase")]
 struct Filter {
-    /// Pending, Succeeded, Degraded, Failed, Cancelled or Interrupted
+    /// Pending, Waiting, Succeeded, Degraded, Failed, Cancelled or Interrupted
     #[arg(long, value_parser = status)]
     status: Option<Status>,
     /// Runs of this flow
@@ -65,8 +114,11 @@ struct Filter {
 }
 
 impl Runs {
-    pub async fn run(self) -> Result<(), Fatal> {
+    pub async fn run(self) -> Result<Ending, Fatal> {
         let client = self.gateway.client()?;
+        if let Some(action) = self.action {
+            return action.run(client, self.format).await;
+        }
         let list = format!("/runs?{}", self.filter.query());
         let id = match self.id {
             Some(id) if id == "last" => {
@@ -85,12 +137,13 @@ impl Runs {
                 if let Some(cursor) = page.next_cursor.filter(|_| !self.format.json) {
                     terminal::remark(format!("There are more: add --cursor {cursor}"));
                 }
-                return Ok(());
+                return Ok(Ending::Done);
             }
         };
         let reply = client.get(&format!("/runs/{}", escape(id.trim()))).await?;
         let run = typed(&reply)?;
-        Ok(self.format.show(&reply, || report::whole(&run))?)
+        self.format.show(&reply, || report::whole(&run))?;
+        Ok(Ending::Done)
     }
 }
 
