@@ -16,7 +16,7 @@ mod openapi;
 mod origins;
 mod processors;
 mod routes;
-mod run_view;
+pub mod run_view;
 pub mod runs;
 pub mod tools;
 pub mod waiting;

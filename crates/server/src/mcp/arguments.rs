@@ -19,6 +19,17 @@ pub struct WhichRun {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Verdict {
+    pub run_id: String,
+    pub call_id: String,
+    /// For the record. With a denial, the run's model is given it too.
+    pub message: Option<String>,
+    /// The person who decided.
+    pub by: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Named {
     pub name: String,

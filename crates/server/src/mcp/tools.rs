@@ -10,15 +10,18 @@ use toolgate_model::Key;
 use toolgate_model::definitions::{FlowDefinition, ToolDefinition};
 use toolgate_store::RunFilter;
 
-use super::arguments::{Named, NewPin, Nothing, RunFlow, WhichFlow, WhichPin, WhichRun};
+use super::arguments::{Named, NewPin, Nothing, RunFlow, Verdict, WhichFlow, WhichPin, WhichRun};
 use super::tool::{Tool, ToolAnswer, refusal, too_deep};
 use crate::api::flows::InEnvironment;
 use crate::api::native::{FlowReply, Native};
+use crate::api::run_view::RunReply;
+use crate::api::runs::WaitFor;
+use crate::api::waiting::{self, DecisionBody};
 use crate::api::{flows, runs, tools};
-use crate::web::{Admin, AnyKey, Body, Incoming, Path, Query, Reader};
+use crate::web::{Admin, AnyKey, ApiResult, Body, Incoming, Path, Query, Reader};
 
 pub static TOOLS: LazyLock<Vec<Tool>> =
-    LazyLock::new(|| for_runs().into_iter().chain(for_tools()).chain(for_flows()).collect());
+    LazyLock::new(|| for_runs().into_iter().chain(for_waiting_runs()).chain(for_tools()).chain(for_flows()).collect());
 
 fn for_runs() -> [Tool; 3] {
     [
@@ -41,11 +44,57 @@ fn for_runs() -> [Tool; 3] {
         .for_keys(|_| Ok(())),
         Tool::answering::<RunFlow, FlowReply>(
             "run_flow",
-            "Run a flow to its end and return the run's record. It spends tokens, and its tools may have side effects.",
+            "Run a flow to its end and return the run's record. It spends tokens, and its tools may have side \
+             effects. If a tool needs approval, set `background` and then use `follow_run`.",
             |call, arguments| run_flow(call, arguments).boxed(),
         )
         .for_keys(Key::require_runner),
     ]
+}
+
+/// Common clients give up on a call after a minute.
+const FOLLOW_SECONDS: f64 = 50.0;
+
+fn for_waiting_runs() -> [Tool; 4] {
+    [
+        Tool::new(
+            "follow_run",
+            "Wait until a run ends or needs something, and return its record. `waitingFor` lists what it needs. If it \
+             is still `Pending` after 50 seconds, call this again.",
+            |call, WhichRun { run_id }| {
+                let wait = WaitFor { wait: Some(FOLLOW_SECONDS) };
+                runs::get(State(call.app), AnyKey(call.caller.key), Path(run_id), Query(wait))
+            },
+        )
+        .read_only()
+        .for_keys(|_| Ok(())),
+        Tool::new(
+            "approve_call",
+            "Let a call in a run's `waitingFor` go ahead. The approval is a person's to give: show them the call's \
+             arguments and target, and use this only once they agree.",
+            |call, verdict| decide(call, verdict, true),
+        )
+        .for_keys(Key::require_runner),
+        Tool::new(
+            "deny_call",
+            "Refuse a call in a run's `waitingFor`. The run goes on without it.",
+            |call, verdict| decide(call, verdict, false),
+        )
+        .for_keys(Key::require_runner),
+        Tool::new("cancel_run", "End a run. Calls that were placed finish.", |call, WhichRun { run_id }| {
+            waiting::cancel(State(call.app), AnyKey(call.caller.key), Path(run_id))
+        })
+        .for_keys(Key::require_runner),
+    ]
+}
+
+async fn decide(
+    call: Incoming,
+    Verdict { run_id, call_id, message, by }: Verdict,
+    approve: bool,
+) -> ApiResult<RunReply> {
+    let (which, decision) = (Path((run_id, call_id)), Body(DecisionBody { approve, message, by }));
+    waiting::decide(State(call.app), AnyKey(call.caller.key), which, call.head.headers, decision).await
 }
 
 fn for_tools() -> [Tool; 4] {

@@ -64,7 +64,7 @@ async fn a_run_key_neither_sees_nor_calls_more_than_its_role_allows() {
         list(&tools["result"]["tools"]).iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
     };
     let allowed = listed(rpc(gateway, STATEFUL, "tools/list", json!({})).key(&key)).await;
-    assert_eq!(allowed, ["get_run", "list_runs", "run_flow"]);
+    assert_eq!(allowed, ["get_run", "list_runs", "run_flow", "follow_run", "approve_call", "deny_call", "cancel_run"]);
     let all = listed(rpc(gateway, STATELESS, "tools/list", json!({}))).await;
     assert!(all.len() > allowed.len());
     for name in all.iter().filter(|name| !allowed.contains(name)) {
@@ -74,6 +74,33 @@ async fn a_run_key_neither_sees_nor_calls_more_than_its_role_allows() {
     let of_the_admin = setup.run().await.ok();
     assert_eq!(error(use_tool(gateway, "get_run", json!({"runId": of_the_admin["id"]})).key(&key)).await["code"], 404);
     assert_eq!(answer(use_tool(gateway, "list_runs", json!({})).key(&key)).await["data"], json!([]));
+}
+
+#[tokio::test]
+async fn a_waiting_run_is_approved_denied_or_cancelled() {
+    let (gateway, app) = (&gateway().dev().start().await, toolgate_testkit::ToolServer::start().await);
+    app.on("/refund", toolgate_testkit::Answer::text("Refunded."));
+    let refund = json!({"webUrl": app.url("/refund"), "method": "POST", "approval": "caller"});
+    gateway.put("/api/v1/tools/refund", refund).await.ok();
+    let template = json!({"name": "main", "model": "builtin/probe", "template": "Go.", "tools": ["refund"]});
+    gateway.put("/api/v1/flows/main", json!({"templates": [template]})).await.ok();
+
+    for (tool, status, said) in [
+        ("deny_call", "Succeeded", "Why?"),
+        ("cancel_run", "Cancelled", ""),
+        ("approve_call", "Succeeded", "Refunded."),
+    ] {
+        let started = answer(use_tool(gateway, "run_flow", json!({"flow": "main", "background": true}))).await;
+        let run = json!({"runId": started["id"]});
+        let waiting = answer(use_tool(gateway, "follow_run", run.clone())).await;
+        assert_eq!((&waiting["status"], app.count()), (&json!("Waiting"), 0));
+        let verdict = json!({"callId": waiting["waitingFor"][0]["callId"], "message": "Why?"});
+        answer(use_tool(gateway, tool, if tool == "cancel_run" { run.clone() } else { with(run.clone(), verdict) }))
+            .await;
+        let ended = answer(use_tool(gateway, "follow_run", run)).await;
+        assert!(ended["status"] == status && ended["output"].as_str().unwrap().contains(said), "{ended}");
+    }
+    assert_eq!(app.count(), 1);
 }
 
 #[tokio::test]
