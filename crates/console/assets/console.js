@@ -40,5 +40,6 @@ for (const button of document.querySelectorAll("button")) {
 if (document.querySelector("[data-once]")) {
   history.replaceState(history.state, "", location.pathname + location.search.replace(/[?&]\w+$/, ""));
 }
-const live = document.querySelector("[data-live]");
-if (live instanceof HTMLElement) keepLive(live);
+for (const region of document.querySelectorAll("[data-live]")) {
+  if (region instanceof HTMLElement) keepLive(region);
+}

@@ -49,11 +49,11 @@ function replace(region, fresh) {
 }
 
 /**
- * Keeps a region up to date for as long as the server marks it live.
+ * Keeps a region up to date for as long as it has `data-live`, which may name the URL to draw it from.
  * @param {HTMLElement} region
  */
 export async function keepLive(region) {
-  const toggle = document.querySelector("[data-pause]");
+  const toggle = document.querySelector(`[data-pause="${region.id}"]`);
   toggle?.removeAttribute("hidden");
   let isPaused = false;
   /** @param {string} state */

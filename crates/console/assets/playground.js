@@ -1,4 +1,4 @@
-// Starts a run on the gateway's own routes, and shows its events as they arrive. All that comes back is set as text.
+// Starts a background run, and shows its events as they arrive. All that comes back is set as text.
 
 import { SignedOut, redraw } from "./live.js";
 
@@ -19,12 +19,16 @@ import { SignedOut, redraw } from "./live.js";
  */
 /** @typedef {{ inputTokens: number, outputTokens: number, costUsd: ?number }} Usage */
 /**
- * @typedef {{ type: "run.started" | "message" | "toolCall.delta", runId: string }
+ * @typedef {{ type: "run.started" | "message" | "turn.restarted" }
+ *   | { type: "run.waiting", data: { waitingFor?: object[] } }
  *   | { type: "content.delta" | "reasoning.delta", data: { value: string } }
  *   | { type: "tool.started" | "tool.completed" | "tool.failed", data: Call }
  *   | { type: "run.completed", data: { status: string, usage: Usage, warnings: Problem[] } }
  *   | { type: "run.failed", data: Problem & { runId?: string, warnings?: Problem[] } }} RunEvent
  */
+
+const EVENT_TYPES = `run.started content.delta reasoning.delta message turn.restarted
+  tool.started tool.completed tool.failed run.waiting run.completed run.failed`.split(/\s+/);
 
 const form = /** @type {HTMLFormElement} */ (document.getElementById("playground"));
 const log = /** @type {HTMLElement} */ (document.getElementById("events"));
@@ -74,24 +78,111 @@ function note(kind, { reason = "", message }) {
   return fill(copy(kind), { reason, message });
 }
 
+/** @param {unknown} error */
+function noteOf(error) {
+  return error instanceof SignedOut ? copy("signed-out") : note("failure", /** @type {Error} */ (error));
+}
+
+/**
+ * @param {string} url
+ * @param {BodyInit} body
+ * @param {Record<string, string>} headers
+ */
+async function post(url, body, headers = {}) {
+  // The user may have signed in again since this page was drawn.
+  const token = (await redraw("/console/playground?model=", "sign-out")).querySelector("input")?.value ?? "";
+  return fetch(url, { method: "POST", headers: { ...headers, "x-csrf-token": token }, body });
+}
+
 /** One run's events on the page. */
 class Transcript {
   head = copy("started");
   /** @type {Map<string, HTMLElement>} */
   calls = new Map();
-  /** @type {{ kind: string, block: HTMLElement } | undefined} The text that is being written. */
-  open;
-  hasEnded = false;
+  /** @type {{ kind: string, block: HTMLElement }[]} The texts of the turn that is being written. */
+  turn = [];
+  /** What the run waits for, as the server draws it. */
+  waits = document.createElement("div");
+  drawnWaits = "";
+  id = "";
+  /** @type {EventSource | undefined} */
+  source;
+  lastEventId = "0";
 
   constructor() {
     log.replaceChildren(this.head);
+    this.waits.className = "stack";
+    this.waits.addEventListener("submit", (event) => {
+      event.preventDefault();
+      const card = /** @type {HTMLFormElement} */ (event.target);
+      const fields = /** @type {[string, string][]} */ ([...new FormData(card, event.submitter)]);
+      this.act(card.action, fields);
+    });
+    stopButton.onclick = () => this.act(`/console/runs/${encodeURIComponent(this.id)}/act`, [["do", "cancel"]]);
+    runButton.disabled = true;
+  }
+
+  /**
+   * Reads the run's events. The browser reconnects by itself when the stream breaks, and while the run waits.
+   * @param {string} id
+   */
+  follow(id) {
+    this.link(id);
+    stopButton.hidden = false;
+    this.source?.close();
+    const source = new EventSource(`/console/playground/runs/${encodeURIComponent(id)}/events?after=${this.lastEventId}`);
+    this.source = source;
+    for (const type of EVENT_TYPES) {
+      source.addEventListener(type, (event) => {
+        this.lastEventId = event.lastEventId || this.lastEventId;
+        this.show(JSON.parse(event.data));
+      });
+    }
+    source.addEventListener("error", () => {
+      if (source.readyState !== EventSource.CLOSED) return;
+      this.fail(new Error("The run's events cannot be read. Its own page says how it stands."), "Unknown");
+    });
+  }
+
+  /**
+   * Sends one of the forms of the run's page, and stays on this one.
+   * @param {string} url
+   * @param {[string, string][]} fields
+   */
+  async act(url, fields) {
+    try {
+      const response = await post(url, new URLSearchParams(fields));
+      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      if (!response.ok) throw new Error(page.querySelector("[role=alert]")?.textContent);
+      if (!stopButton.hidden) this.follow(this.id);
+    } catch (error) {
+      log.append(noteOf(error));
+    }
+  }
+
+  /** @param {object[] | undefined} waits */
+  async wait(waits) {
+    const drawn = JSON.stringify(waits);
+    if (drawn === this.drawnWaits) return;
+    this.drawnWaits = drawn;
+    setStatus(this.head, "Waiting");
+    const cards = await redraw(`/console/runs/${encodeURIComponent(this.id)}`, "waits").catch(noteOf);
+    if (drawn !== this.drawnWaits) return;
+    this.waits.replaceChildren(cards);
+    log.append(this.waits);
   }
 
   /** @param {RunEvent} event */
   show(event) {
+    if (event.type === "run.waiting") return this.wait(event.data.waitingFor);
+    this.drawnWaits = "";
+    this.waits.remove();
+    setStatus(this.head, "Pending", "Running");
     switch (event.type) {
-      case "run.started":
-        return this.link(event.runId);
+      case "turn.restarted":
+        return this.turn.splice(0).forEach(({ block }) => block.remove());
+      case "message":
+        return this.turn.splice(0);
       case "content.delta":
       case "reasoning.delta":
         return this.write(event.type.replace(".delta", ""), event.data.value);
@@ -108,12 +199,13 @@ class Transcript {
       case "run.failed":
         if (event.data.runId) this.link(event.data.runId);
         log.append(note("failure", event.data));
-        return this.end("Failed", event.data.warnings);
+        return this.end(event.data.reason === "cancelled" ? "Cancelled" : "Failed", event.data.warnings);
     }
   }
 
   /** @param {string} id */
   link(id) {
+    this.id = id;
     slot(fill(this.head, { link: id }), "link").setAttribute("href", `/console/runs/${encodeURIComponent(id)}`);
   }
 
@@ -122,8 +214,9 @@ class Transcript {
    * @param {string} text
    */
   write(kind, text) {
-    if (this.open?.kind !== kind) this.open = { kind, block: log.appendChild(copy(kind)) };
-    slot(this.open.block, "text").append(text);
+    let open = this.turn.at(-1);
+    if (open?.kind !== kind) this.turn.push((open = { kind, block: log.appendChild(copy(kind)) }));
+    slot(open.block, "text").append(text);
   }
 
   /**
@@ -134,7 +227,6 @@ class Transcript {
     const key = `${call.round} ${call.id}`;
     const block = this.calls.get(key) ?? log.appendChild(copy("call"));
     this.calls.set(key, block);
-    this.open = undefined;
     fill(block, {
       name: call.name,
       badge: call.originSource ? copy(call.originSource) : "",
@@ -153,9 +245,16 @@ class Transcript {
    * @param {Problem[]} warnings
    */
   end(status, warnings = []) {
-    this.hasEnded = true;
+    this.source?.close();
+    [runButton.disabled, stopButton.hidden] = [false, true];
     setStatus(this.head, status);
     log.append(...warnings.map((warning) => note("warning", warning)));
+  }
+
+  /** @param {unknown} error */
+  fail(error, status = "Failed") {
+    log.append(noteOf(error));
+    this.end(status);
   }
 }
 
@@ -167,7 +266,7 @@ class Transcript {
 function describe(fields) {
   /** @param {string} name */
   const text = (name) => String(fields.get(name) ?? "").trim() || undefined;
-  const common = { stream: true, environment: text("environment"), tags: ["playground"] };
+  const common = { background: true, environment: text("environment"), tags: ["playground"] };
   const messages = text("message") ? [{ type: "user", value: fields.get("message") }] : [];
   const flow = text("flow");
   if (flow) {
@@ -190,54 +289,33 @@ function describe(fields) {
   return ["generate", `{"variables":${variables},${JSON.stringify(body).slice(1)}`];
 }
 
-/**
- * @param {Transcript} transcript
- * @param {AbortSignal} signal
- */
-async function run(transcript, signal) {
+/** @param {Transcript} transcript */
+async function start(transcript) {
   const fields = new FormData(form);
   const [path, body] = describe(fields);
-  // The user may have signed in again since this page was drawn.
-  const session = await redraw("/console/playground?model=", "sign-out");
-  const headers = {
+  const response = await post(`/console/playground/${path}`, body, {
     "content-type": "application/json",
-    "x-csrf-token": session.querySelector("input")?.value ?? "",
     "x-shuttle-callback-url": String(fields.get("callbackUrl")),
     "x-shuttle-callback-token": String(fields.get("callbackToken")),
-  };
-  const response = await fetch(`/console/playground/${path}`, { method: "POST", headers, body, signal });
-  if (response.headers.get("content-type") === "application/json") {
-    return transcript.show({ type: "run.failed", data: await response.json() });
-  }
-  if (!response.ok || !response.body) {
+  });
+  if (response.headers.get("content-type") !== "application/json") {
     throw new Error(`The console answered ${response.status}.`);
   }
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const lines = (unfinished + chunk.value).split("\n");
-    unfinished = lines.pop() ?? "";
-    for (const line of lines) {
-      if (line.startsWith("data:")) transcript.show(JSON.parse(line.slice("data:".length)));
-    }
-  }
-  if (!transcript.hasEnded) throw new Error("The stream broke off. The run's own page says how it ended.");
+  const reply = await response.json();
+  if (!response.ok) return transcript.show({ type: "run.failed", data: reply });
+  // A reload, or the way back from the run's page, then shows the same run.
+  const url = new URL(location.href);
+  url.searchParams.set("run", reply.id);
+  history.replaceState(history.state, "", url);
+  transcript.follow(reply.id);
 }
 
-form.addEventListener("submit", async (event) => {
+form.addEventListener("submit", (event) => {
   event.preventDefault();
   if (runButton.disabled) return;
   const transcript = new Transcript();
-  const stop = new AbortController();
-  stopButton.onclick = () => stop.abort();
-  [runButton.disabled, stopButton.hidden] = [true, false];
   log.scrollIntoView({ block: "nearest" });
-  try {
-    await run(transcript, stop.signal);
-  } catch (error) {
-    if (stop.signal.aborted) transcript.end("Cancelled");
-    else if (error instanceof SignedOut) log.replaceChildren(copy("signed-out"));
-    else transcript.show({ type: "run.failed", data: { message: /** @type {Error} */ (error).message } });
-  }
-  [runButton.disabled, stopButton.hidden] = [false, true];
+  start(transcript).catch((error) => transcript.fail(error));
 });
+const lastRun = new URLSearchParams(location.search).get("run");
+if (lastRun) new Transcript().follow(lastRun);

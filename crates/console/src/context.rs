@@ -27,6 +27,8 @@ pub struct RequestContext {
     /// None when the key came in a header.
     pub csrf: Option<String>,
     pub uri: Uri,
+    /// How many things runs wait for, as the navigation shows it.
+    pub waiting: String,
 }
 
 impl RequestContext {

@@ -171,6 +171,12 @@ impl Form {
         Err(Error::new(Reason::Conflict, message))
     }
 
+    /// The same, for a form with no typed text, whose page is then drawn afresh.
+    pub fn check_not_stale(&self, present: &str) -> Result<(), Error> {
+        let message = "Nothing was done: this was changed after you opened the page. Here is how it stands now.";
+        self.check_unchanged(present).map_err(|_| Error::new(Reason::Conflict, message))
+    }
+
     /// Like [`Self::failed`]. Once the user has been told of a conflict, saving again goes through.
     pub fn failed_against(mut self, error: Error, present: &str) -> Self {
         if error.reason == Reason::Conflict {

@@ -13,7 +13,7 @@ use toolgate_wire::{Error, Reason};
 
 use crate::context::{self, RequestContext};
 use crate::form::Form;
-use crate::pages::sign_in;
+use crate::pages::{sign_in, waiting};
 use crate::session::{self, Session};
 use crate::{Gateway, SignedIn};
 
@@ -81,7 +81,8 @@ pub async fn signed_in_only(State(gateway): State<Arc<dyn Gateway>>, request: Re
     }
 
     let editor = gateway.store().editor(key.clone());
-    let context = RequestContext { gateway, key, editor, csrf, uri: request.uri().clone() };
+    let waiting = waiting::count(gateway.store()).await;
+    let context = RequestContext { gateway, key, editor, csrf, uri: request.uri().clone(), waiting };
     if !request.method().is_safe()
         && request.uri().path() != "/console/sign-out"
         && let Err(refusal) = context.key.require_runner()

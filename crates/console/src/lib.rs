@@ -39,7 +39,7 @@ pub trait Gateway: Send + Sync {
 #[derive(Clone)]
 pub struct SignedIn(pub Arc<Key>);
 
-/// Everything under `/console`. The playground posts to the routes in `runs`, which find a [`SignedIn`] on the request.
+/// Everything under `/console`. The playground calls the routes in `runs`, which find a [`SignedIn`] on the request.
 pub fn router<S: Clone + Send + Sync + 'static>(gateway: Arc<dyn Gateway>, runs: Router<S>) -> Router<S> {
     use pages::*;
     Router::new()
@@ -50,6 +50,9 @@ pub fn router<S: Clone + Send + Sync + 'static>(gateway: Arc<dyn Gateway>, runs:
         .route("/console/runs/{id}", get(run::show))
         .route("/console/runs/{id}/json", get(run::json))
         .route("/console/runs/{id}/delete", post(run::delete))
+        .route("/console/runs/{id}/act", post(waiting::act))
+        .route("/console/waiting", get(waiting::list))
+        .route("/console/waiting/count", get(waiting::show_count))
         .route("/console/tools", get(tools::list))
         .route("/console/new/tool", get(tools::blank).post(tools::create))
         .route("/console/tools/{name}", get(tools::show).post(tools::save))

@@ -8,7 +8,7 @@ use axum::extract::Path;
 use axum::response::Response;
 use similar::{ChangeTag, TextDiff};
 use toolgate_model::definitions::{Definitions, Flow, PRODUCTION};
-use toolgate_wire::{Error, Reason};
+use toolgate_wire::Error;
 
 use super::flow_editor::listing;
 use crate::context::{Asked, PageResult, RequestContext, done, page};
@@ -109,8 +109,7 @@ fn render(context: &RequestContext, mut form: Form, name: &str) -> PageResult {
 pub async fn change_pin(Extension((context, form)): Asked, Path(name): Path<String>) -> PageResult {
     let (typed, flow) = (form.clone(), name.clone());
     let changed = context.store().edit(move |all| {
-        let stale = "Nothing was done: the pins changed after you opened the page. These are the present ones.";
-        typed.check_unchanged(&fingerprint(&all.flow(&flow)?.pins)).map_err(|_| Error::new(Reason::Conflict, stale))?;
+        typed.check_not_stale(&fingerprint(&all.flow(&flow)?.pins))?;
         match (typed.get("environment"), typed.get("do")) {
             (environment, "unpin") => all.unpin(&flow, environment),
             (environment, "rollback") => all.roll_back(&flow, environment).map(drop),

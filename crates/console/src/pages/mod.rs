@@ -14,3 +14,4 @@ pub mod sign_in;
 mod tool_form;
 pub mod tools;
 pub mod usage;
+pub mod waiting;

@@ -6,10 +6,10 @@ use askama::Template;
 use axum::Extension;
 use axum::response::Response;
 use toolgate_egress::OriginPattern;
-use toolgate_model::definitions::{Definitions, Origins};
+use toolgate_model::definitions::{Definitions, Origins, RegisteredOrigin};
 use toolgate_wire::{Error, Reason};
 
-use crate::context::{Asked, RequestContext, done, page, problem};
+use crate::context::{Asked, RequestContext, done, page};
 use crate::form::Form;
 use crate::show::fingerprint;
 
@@ -29,29 +29,40 @@ fn listing(origins: &Origins) -> String {
     origins.live().map(|entry| format!("{}\n", entry.pattern)).collect()
 }
 
-fn render(context: &RequestContext, mut form: Form, faults: Vec<String>) -> Response {
-    let Definitions { origins, environments, .. } = &*context.definitions();
-    if form.error.is_none() {
-        form.set("origins", listing(origins));
-        form.set("seen", fingerprint(listing(origins)));
+impl OriginsPage<'_> {
+    fn seen(&self, entry: &RegisteredOrigin) -> String {
+        fingerprint(Some(&entry.environments))
     }
+}
+
+fn stored_fields(context: &RequestContext) -> Form {
+    let (listed, mut form) = (listing(&context.definitions().origins), Form::default());
+    form.set("seen", fingerprint(&listed));
+    form.set("origins", listed);
+    form
+}
+
+fn render(context: &RequestContext, form: Form, faults: Vec<String>) -> Response {
+    let Definitions { origins, environments, .. } = &*context.definitions();
     page(&OriginsPage { context, form: &form, origins, environments, faults }, form.error.as_ref())
 }
 
 pub async fn show(Extension((context, _)): Asked) -> Response {
-    render(&context, Form::default(), Vec::new())
+    render(&context, stored_fields(&context), Vec::new())
 }
 
 /// Limits one origin to the environments that were ticked.
 async fn limit(context: &RequestContext, form: Form) -> Response {
     let saved = context.store().edit(move |all| {
+        let entry = all.origins.live().find(|entry| form.is("origin", &entry.pattern));
+        form.check_not_stale(&fingerprint(entry.map(|entry| &entry.environments)))?;
         let ticked = all.environments.iter().filter(|name| form.has(format!("environment.{name}")));
         let ticked: BTreeSet<_> = ticked.cloned().collect();
         all.origins.set_environments(form.get("origin"), Some(ticked).filter(|names| !names.is_empty()))
     });
     match saved.await {
         Ok(()) => done("settings/callback-origins", "saved"),
-        Err(error) => problem(context, &error),
+        Err(error) => render(context, stored_fields(context).failed(error), Vec::new()),
     }
 }
 

@@ -7,7 +7,7 @@ use axum::extract::Path;
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use toolgate_egress::Origin;
-use toolgate_model::{Run, Status};
+use toolgate_model::{Approval, CallRecord, Run, Status, WaitKind};
 use toolgate_store::Store;
 use toolgate_wire::json::Text;
 use toolgate_wire::{Error, Part, Reason};
@@ -16,7 +16,7 @@ use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::excerpt::Excerpt;
 use crate::form::Form;
 use crate::show::{Count, Money, Named};
-use crate::timeline::{Children, Kind, Timeline};
+use crate::timeline::{Children, Kind, Step, Timeline};
 
 /// Further child runs are only linked to.
 const MAX_CHILDREN_SHOWN: usize = 16;
@@ -47,6 +47,21 @@ impl RunPage<'_> {
         failed.map(|(number, call)| (number, &call.name)).collect()
     }
 
+    /// What the call waits for now, in words.
+    fn awaited(&self, step: &Step<'_>, call: &CallRecord) -> Option<&'static str> {
+        let wait = self.run.waiting_for.iter().find(|wait| wait.run_id == step.run.id && wait.call_id == call.id);
+        wait.filter(|_| call.result.is_none()).map(|wait| match wait.kind {
+            WaitKind::Approval => "waits for approval",
+            WaitKind::Result => "waits for its result",
+            WaitKind::Token => "waits for the token",
+        })
+    }
+
+    fn verdict(&self, approval: &Approval) -> String {
+        let who = approval.by.clone().unwrap_or_else(|| self.context.key_name(&approval.key_id));
+        format!("{} by {who}", if approval.approved { "approved" } else { "denied" })
+    }
+
     fn child_count(&self) -> usize {
         self.run.tool_calls.iter().filter(|call| call.child_run_id.is_some()).count()
     }
@@ -69,9 +84,13 @@ impl RunPage<'_> {
 }
 
 pub async fn show(Extension((context, query)): Asked, Path(id): Path<String>) -> PageResult {
-    let run = load(context.store(), &id).await?;
+    render(&context, &query, &id).await
+}
+
+pub async fn render(context: &RequestContext, query: &Form, id: &str) -> PageResult {
+    let run = load(context.store(), id).await?;
     let children = children(context.store(), &run).await?;
-    Ok(page(&RunPage { context: &context, query: &query, run: &run, timeline: Timeline::new(&run, &children) }, None))
+    Ok(page(&RunPage { context, query, run: &run, timeline: Timeline::new(&run, &children) }, query.error.as_ref()))
 }
 
 pub async fn json(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {

@@ -1,23 +1,28 @@
-//! Mounts the console, and lends its playground the routes that start a run.
+//! Mounts the console, and lends its playground the routes that start and follow a run.
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::response::Redirect;
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use http::HeaderMap;
+use toolgate_console::SignedIn;
 use toolgate_model::Key;
 use toolgate_store::Store;
 use toolgate_wire::Error;
 use toolgate_wire::catalog::Catalog;
 
-use super::{flow_runs, generate};
+use super::{flow_runs, generate, waiting};
 use crate::app::App;
-use crate::web::{Shared, authenticate};
+use crate::web::{AnyKey, Shared, authenticate};
 
 pub fn router(app: &Shared) -> Router<Shared> {
-    let runs =
-        Router::new().route("/generate", post(generate::generate)).route("/flows/{name}/runs", post(flow_runs::run));
+    let events =
+        |app, Extension(SignedIn(key)), id, after, headers| waiting::events(app, AnyKey(key), id, after, headers);
+    let runs = Router::new()
+        .route("/generate", post(generate::generate))
+        .route("/flows/{name}/runs", post(flow_runs::run))
+        .route("/runs/{id}/events", get(events));
     toolgate_console::router(app.clone(), runs).route("/", get(Redirect::to("/console")))
 }
 
