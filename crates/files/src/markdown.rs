@@ -105,10 +105,13 @@ pub fn table(rows: &[Vec<String>]) -> Result<String, Error> {
 }
 
 fn push_cell(out: &mut String, cell: &str) {
+    if !cell.bytes().any(|byte| matches!(byte, b'\n' | b'\r' | b'|')) {
+        return out.push_str(cell.trim());
+    }
     for (index, line) in cell.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).enumerate() {
         if index > 0 {
             out.push_str("<br>");
         }
-        if line.contains('|') { out.push_str(&line.replace('|', "\\|")) } else { out.push_str(line) }
+        out.push_str(&line.replace('|', "\\|"));
     }
 }

@@ -26,6 +26,13 @@ pub enum NoteKind {
     UncertainLayout,
 }
 
+impl NoteKind {
+    /// Whether the thing is all there, but may stand in the wrong place.
+    pub fn is_about_layout(self) -> bool {
+        matches!(self, Self::FloatingTickBox | Self::UncertainLayout)
+    }
+}
+
 /// Displays as a warning's text, such as "2 images left out".
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Note {

@@ -61,8 +61,12 @@ impl Sheet {
     /// The cells, without the rows and columns that are empty throughout.
     fn into_rows(self) -> Result<Rows, Error> {
         let cells = self.cells;
-        let used = |axis: fn(&Position) -> u32| Vec::from_iter(cells.keys().map(axis).collect::<BTreeSet<_>>());
-        let (rows, columns) = (used(|position| position.0), used(|position| position.1));
+        let (mut rows, mut columns) = (Vec::new(), BTreeSet::new());
+        for (row, column) in cells.keys() {
+            rows.extend((rows.last() != Some(row)).then_some(*row));
+            columns.insert(*column);
+        }
+        let columns = Vec::from_iter(columns);
         let extent =
             |used: &[u32]| used.first().zip(used.last()).map_or(0, |(first, last)| (last - first) as usize + 1);
         let (height, width) = (extent(&rows), extent(&columns));
@@ -73,8 +77,10 @@ impl Sheet {
             return Err(markdown::too_many_cells());
         }
         let mut table = vec![vec![String::new(); columns.len()]; rows.len()];
+        let mut index = 0;
         for ((row, column), text) in cells {
-            table[rows.partition_point(|used| *used < row)][columns.partition_point(|used| *used < column)] = text;
+            index += usize::from(rows[index] != row);
+            table[index][columns.partition_point(|used| *used < column)] = text;
         }
         let header = title_rows(&table);
         for column in among(&columns, &self.hidden_columns) {

@@ -5,7 +5,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
 use crate::pdf::handwritten;
-use crate::support::{assert_has, extract, notes, text};
+use crate::support::{assert_has, notes, read, text};
 
 fn at(x: i32, y: i32, text: &str) -> String {
     format!("BT /F 10 Tf {x} {y} Td ({text})Tj ET\n")
@@ -53,8 +53,8 @@ fn no_word_is_lost_or_repeated_wherever_it_stands() {
         spots.retain(|spot| seen.insert(*spot));
         let word = |index: usize| format!("{}{index:02}", if index.is_multiple_of(2) { "7." } else { "item" });
         content.extend(spots.iter().enumerate().map(|(index, (x, y))| at(*x, *y, &word(index))));
-        let read = page(&content, "");
-        assert!((0..spots.len()).all(|index| read.matches(&word(index)).count() == 1), "{content}\n{read}");
+        let shown = page(&content, "");
+        assert!((0..spots.len()).all(|index| shown.matches(&word(index)).count() == 1), "{content}\n{shown}");
     }
 }
 
@@ -72,8 +72,9 @@ fn a_total_under_two_tables_stays_with_its_label() {
     let table = |x, name| {
         [cell(x, 700, name), cell(x + 60, 700, "Sum"), cell(x, 686, "March"), cell(x + 60, 686, "5")].concat()
     };
-    let read = page(&[table(50, "Pay"), table(250, "Tax"), at(50, 668, "Net pay"), at(320, 668, "2,505")].concat(), "");
-    assert_has(&read, "| March | 5 |\n\n| Tax | Sum |\n| --- | --- |\n| March | 5 |\n\nNet pay 2,505");
+    let shown =
+        page(&[table(50, "Pay"), table(250, "Tax"), at(50, 668, "Net pay"), at(320, 668, "2,505")].concat(), "");
+    assert_has(&shown, "| March | 5 |\n\n| Tax | Sum |\n| --- | --- |\n| March | 5 |\n\nNet pay 2,505");
 }
 
 #[test]
@@ -89,9 +90,7 @@ fn boxed_figures_stay_with_labels_outside_the_boxes() {
 
 #[test]
 fn figures_that_lie_between_two_labels_are_reported() {
-    let content =
-        [at(50, 700, "Wages"), at(50, 686, "Interest"), at(50, 672, "Rent"), at(200, 693, "52"), at(200, 679, "3")];
-    let pdf = extract("", &handwritten(&content.concat(), "")).unwrap();
+    let pdf = read("small/staggered.pdf");
     assert_has(&pdf.text, "--- Page 1 ---\n\n[The layout of this page is uncertain");
     assert_eq!(notes(&pdf), ["1 page of uncertain layout, where a value may not stand beside its own label"]);
 }
@@ -115,6 +114,12 @@ fn tick_boxes_of_every_make_are_read() {
         let content = square(50) + &at(63, 700, "Yes") + &ticked + &at(113, 700, "No");
         assert_eq!(page(&content, &annotations), "☐ Yes ☒ No", "{ticked}");
     }
+}
+
+#[test]
+fn boxes_alone_on_a_line_are_read_but_the_cells_of_a_comb_are_not() {
+    let boxes = "50 680 10 10 re S 50 680 m 60 690 l S 61 680 10 10 re S 50 650 10 10 re 60 650 10 10 re S\n";
+    assert_eq!(page(&(at(50, 700, "Days") + boxes), ""), "Days\n\n☒ ☐");
 }
 
 #[test]

@@ -106,8 +106,9 @@ pub fn read(drawn: &mut Drawn) {
         }
         seen.push(bounds);
         // Squares that share a side are a table's cells, or the boxes for a word's letters.
-        let shares_side =
-            |other: &&Shape| !bounds.contains(other.bounds.center()) && bounds.inflate(0.3, 0.3).overlaps(other.bounds);
+        let shares_side = |other: &&Shape| {
+            !bounds.contains(other.bounds.center()) && bounds.inflate(0.15, 0.15).overlaps(other.bounds)
+        };
         if !outlines.iter().any(shares_side) {
             found.extend(examine(outline, &shapes, drawn));
         }
@@ -171,8 +172,11 @@ fn examine(outline: &Shape, shapes: &[Shape], drawn: &Drawn) -> Option<Found> {
         return None;
     }
 
-    let label = &drawn.glyphs[drawn.nearest_level_with(bounds.inflate(0.0, 0.5 * bounds.height()))?];
-    let is_near = (bounds.x0 - label.right).max(label.left - bounds.x1) < 2.5 * label.size;
+    let label = drawn.nearest_level_with(bounds.inflate(0.0, 0.5 * bounds.height())).map(|index| &drawn.glyphs[index]);
+    let is_near = label.is_some_and(|label| (bounds.x0 - label.right).max(label.left - bounds.x1) < 2.5 * label.size);
+    // A box may be alone on its line, under a heading. Any other shape needs text beside it.
+    let is_plain_box = is_framed && outline.outline == Outline::Square;
+    let text_size = label.or_else(|| drawn.glyphs.last().filter(|_| is_plain_box))?.size;
     let is_plausible = match outline.outline {
         Outline::Round => is_framed && !drawn.has_figure,
         _ if is_framed => is_near || !drawn.has_figure,
@@ -185,7 +189,7 @@ fn examine(outline: &Shape, shapes: &[Shape], drawn: &Drawn) -> Option<Found> {
     } else {
         State::Empty
     };
-    (is_plausible && (0.55..2.5).contains(&(bounds.height() / label.size))).then_some(Found {
+    (is_plausible && (0.55..2.5).contains(&(bounds.height() / text_size))).then_some(Found {
         bounds,
         state,
         is_labelled: is_near,
