@@ -253,10 +253,15 @@ impl<'a> Fitter<'a> {
 
     /// Unread pages are not among these: they are either read by `vision` or listed by number.
     fn left_out(&mut self, notes: &[Note]) {
-        let notes: Vec<_> =
-            notes.iter().filter(|note| note.kind != NoteKind::UnreadPage).map(Note::to_string).collect();
-        if !notes.is_empty() {
-            self.warnings.add(WarningReason::FileContentOmitted, format!("`{}`: {}.", self.label, notes.join("; ")));
+        let listed = notes.iter().filter(|note| note.kind != NoteKind::UnreadPage);
+        let (uncertain, omitted): (Vec<&Note>, _) = listed.partition(|note| note.kind.is_about_layout());
+        for (reason, notes) in
+            [(WarningReason::FileContentOmitted, omitted), (WarningReason::FileLayoutUncertain, uncertain)]
+        {
+            let notes: Vec<_> = notes.into_iter().map(Note::to_string).collect();
+            if !notes.is_empty() {
+                self.warnings.add(reason, format!("`{}`: {}.", self.label, notes.join("; ")));
+            }
         }
     }
 }

@@ -153,3 +153,13 @@ async fn a_fallback_gets_the_files_afresh() {
     let error = gateway.post("/api/v1/generate", with("square.png")).await.expect_status(502);
     assert!(error["message"].as_str().unwrap().contains("could not take over"), "{error}");
 }
+
+#[tokio::test]
+async fn an_uncertain_layout_is_told_to_the_caller_and_the_model() {
+    let (blind, builder) = with_blind_model().await;
+    let gateway = builder.start().await;
+    let reply = ask(&gateway, BLIND, &[document("small/staggered.pdf")]).await.ok();
+    assert!(warnings(&reply, "file_layout_uncertain").contains("1 page of uncertain layout"));
+    assert_eq!(warnings(&reply, "file_content_omitted"), "");
+    assert!(blind.last().transcript.mentions("[The layout of this page is uncertain"));
+}
