@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use toolgate_wire::json::Json;
 use toolgate_wire::{Document, FinishReason, Message};
 
 use crate::Run;
@@ -15,12 +16,18 @@ pub struct Thread {
     /// All that the request added to that run's conversation, uncut.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub input: Option<Vec<Message>>,
+    /// What a stored response repeats of its request, such as its tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settings: Option<Json>,
     /// The files behind the digests in the run's `messages`, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<Document>,
     /// The client's reply must parse as JSON, so it leaves out what the model said between rounds.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub answer_only: bool,
+    /// The stored response was offered stored tools, which changes the ids that its calls are shown under.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub runs_tools: bool,
     /// The client is not shown the gateway's calls, so it cannot send their files back with its own results.
     #[serde(skip)]
     pub hides_calls: bool,
@@ -29,7 +36,7 @@ pub struct Thread {
     pub keeps_files: bool,
     /// The provider's own unstreamed reply, on its way to a client of the same dialect. It is never stored.
     #[serde(skip)]
-    pub provider_reply: Option<toolgate_wire::json::Json>,
+    pub provider_reply: Option<Json>,
 }
 
 impl Thread {

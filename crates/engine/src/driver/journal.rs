@@ -152,9 +152,11 @@ impl Driver<'_> {
         self.family();
         (self.unsaved.due, self.unsaved.record_has_changed) = (None, false);
         self.record.milliseconds = self.clock.elapsed_ms();
-        // The rest of the thread matters only once the run has ended, and may be as large as the request.
-        let Thread { previous_run_id, answer_only, .. } = &self.record.thread;
-        let bare = Thread { previous_run_id: previous_run_id.clone(), answer_only: *answer_only, ..Thread::default() };
+        // The thread may be as large as the request. Only a background run's is read before the run has ended.
+        let Thread { previous_run_id, answer_only, settings, input, .. } = &self.record.thread;
+        let (settings, input) = if self.record.background { (settings.clone(), input.clone()) } else { (None, None) };
+        let (previous_run_id, answer_only) = (previous_run_id.clone(), *answer_only);
+        let bare = Thread { previous_run_id, answer_only, settings, input, ..Thread::default() };
         let thread = mem::replace(&mut self.record.thread, bare);
         let saving = write(&as_logged(self.files, self.record), &mut self.unsaved.offset);
         self.record.thread = thread;

@@ -113,6 +113,10 @@ fn table(routes: Routes) -> Routes {
 
         .mentions("post", "/v1/chat/completions", "compat::chat", "Chat Completions").speaks("OpenAI", OPENAI)
         .mentions("post", "/v1/responses", "compat::responses", "Responses").speaks("OpenAI", OPENAI)
+        .mentions("get", "/v1/responses/{id}", "compat::response", "Read or resume one").speaks("OpenAI", OPENAI)
+        .mentions("delete", "/v1/responses/{id}", "compat::forget", "Forget one").speaks("OpenAI", OPENAI)
+        .mentions("post", "/v1/responses/{id}/cancel", "compat::cancel", "Cancel one").speaks("OpenAI", OPENAI)
+        .mentions("get", "/v1/responses/{id}/input_items", "compat::items", "List its input").speaks("OpenAI", OPENAI)
         .mentions("post", "/v1/embeddings", "compat::embeddings", "Embeddings").speaks("OpenAI", OPENAI)
         .mentions("get", "/v1/models", "compat::models", "List models, aliases and flows").speaks("OpenAI", OPENAI)
         .mentions("get", "/v1/models/{id}", "compat::model", "Read one of them").speaks("OpenAI", OPENAI)

@@ -24,7 +24,7 @@ pub async fn prepare(incoming: &Incoming, mut request: Request) -> Result<(RunRe
     let headers = &incoming.head.headers;
     let server_tools = caller::stored_tools(headers)?;
     let thread = history::complete(incoming, &mut request).await?;
-    let Request { model, mut prompt, mut warnings, user, compacts, stream, .. } = request;
+    let Request { model, mut prompt, mut warnings, user, compacts, stream, background, .. } = request;
     prompt.lift_system();
 
     let mut customer_id = user.map(|user| user.to_string()).filter(|user| !user.is_empty());
@@ -40,8 +40,8 @@ pub async fn prepare(incoming: &Incoming, mut request: Request) -> Result<(RunRe
     if let Some(original) = &mut prompt.extras.original {
         original.keep_headers(|name| caller::list(headers, name).map(|values| values.join(",")))?;
         original.forwards_request &= flow.is_none();
-        // A repeat of the request is answered from the record, and must get the same reply.
-        original.forwards_reply &= !runs_tools && !headers.contains_key("idempotency-key");
+        // A background or repeated request is answered from the record, and must always get the same reply.
+        original.forwards_reply &= !runs_tools && !background && !headers.contains_key("idempotency-key");
     }
     if let (Some(original), Ok(models)) = (&prompt.extras.original, incoming.app.engine.catalog.resolve(&model)) {
         native = models.iter().all(|model| model.serving(&prompt).dialect == Some(original.dialect));

@@ -11,7 +11,7 @@ use crate::web::Incoming;
 
 /// How much of a transcript is kept unasked. A client that resends its own every turn will hardly name this response,
 /// and would make the log grow with the square of the conversation.
-const UNASKED_TRANSCRIPT_BYTES: usize = 32 << 10;
+pub const UNASKED_TRANSCRIPT_BYTES: usize = 32 << 10;
 
 /// Returns what the new run's record must keep for later requests.
 pub async fn complete(incoming: &Incoming, request: &mut Request) -> Result<Thread, Error> {

@@ -5,12 +5,13 @@ mod history;
 mod models;
 mod operations;
 mod reply;
+mod responses;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
-use axum::routing::{MethodRouter, any, get, post};
+use axum::routing::{MethodFilter, MethodRouter, any, get, on};
 use http::header::UPGRADE;
 use http::{HeaderMap, Method, StatusCode, Uri};
 use toolgate_wire::dialect::downstream::{ChatClient, Client, MessagesClient, ResponsesClient};
@@ -20,24 +21,33 @@ use self::conversation::answer;
 use self::reply::DialectReply;
 use crate::web::{Downstream, Incoming, Shared, discard};
 
+const GET: MethodFilter = MethodFilter::GET;
+const POST: MethodFilter = MethodFilter::POST;
+const DELETE: MethodFilter = MethodFilter::DELETE;
+
 pub fn routes() -> Router<Shared> {
     let shared = [
-        ("chat/completions", route::<ChatClient, _>(answer::<ChatClient>)),
-        ("responses", route::<ResponsesClient, _>(answer::<ResponsesClient>)),
-        ("messages", route::<MessagesClient, _>(answer::<MessagesClient>)),
-        ("messages/count_tokens", route::<MessagesClient, _>(operations::count_tokens)),
-        ("embeddings", route::<ChatClient, _>(operations::embeddings)),
-        ("models/{*id}", get(models::get).fallback(no_method)),
+        ("chat/completions", route::<ChatClient, _>(POST, answer::<ChatClient>)),
+        ("responses", route::<ResponsesClient, _>(POST, responses::create)),
+        ("responses/{id}", route::<ResponsesClient, _>(GET, responses::retrieve)),
+        ("responses/{id}", route::<ResponsesClient, _>(DELETE, responses::delete)),
+        ("responses/{id}/cancel", route::<ResponsesClient, _>(POST, responses::cancel)),
+        ("responses/{id}/input_items", route::<ResponsesClient, _>(GET, responses::input_items)),
+        ("messages", route::<MessagesClient, _>(POST, answer::<MessagesClient>)),
+        ("messages/count_tokens", route::<MessagesClient, _>(POST, operations::count_tokens)),
+        ("embeddings", route::<ChatClient, _>(POST, operations::embeddings)),
+        ("models/{*id}", get(models::get)),
     ];
     // `/api/v1/models` is the catalog itself.
-    let router = Router::new().route("/v1/models", get(models::list).fallback(no_method));
-    shared.into_iter().fold(router.route("/v1/{*rest}", any(no_route)), |router, (path, methods)| {
+    let router = Router::new().route("/v1/models", get(models::list));
+    let router = shared.into_iter().fold(router, |router, (path, methods)| {
         router.route(&format!("/v1/{path}"), methods.clone()).route(&format!("/api/v1/{path}"), methods)
-    })
+    });
+    router.method_not_allowed_fallback(no_method).route("/v1/{*rest}", any(no_route))
 }
 
-/// A `POST` route that fails in the shape of `C`, however early.
-fn route<C: Client, F>(handler: fn(Incoming) -> F) -> MethodRouter<Shared>
+/// A route that fails in the shape of `C`, however early.
+fn route<C: Client, F>(method: MethodFilter, handler: fn(Incoming) -> F) -> MethodRouter<Shared>
 where
     F: Future<Output = Result<Response, Error>> + Send + 'static,
 {
@@ -51,7 +61,7 @@ where
         }
         response
     };
-    post(serve).fallback(no_method)
+    on(method, serve)
 }
 
 /// These dialects have no 422. Their clients repeat a request that gets it, or miss what it says.

@@ -41,6 +41,8 @@ pub(super) async fn send_events<D: Downstream>(
                     sender.flush().await;
                 }
                 Progress::Pending => watch.changed().await,
+                // A reader that cannot resume by an event's id knows nothing of waits either, and stays through them.
+                Progress::Halted { run, .. } if !D::HAS_EVENT_IDS && !run.status.has_ended() => watch.changed().await,
                 Progress::Halted { run, last_event } => return Ok(Finished { last_event, ..(*run).into() }),
                 Progress::Gone => return Err(Error::new(Reason::NotFound, "The run has been deleted.")),
             }

@@ -30,7 +30,7 @@ impl Json {
     }
 
     /// `write` must write one JSON value, on one line.
-    pub(crate) fn written(write: impl FnOnce(&mut Vec<u8>)) -> Self {
+    pub fn written(write: impl FnOnce(&mut Vec<u8>)) -> Self {
         let mut out = Vec::with_capacity(128);
         write(&mut out);
         ByteString::try_from(out).map_or(Self::EMPTY_OBJECT, Self)

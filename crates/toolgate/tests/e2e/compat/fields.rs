@@ -25,7 +25,7 @@ async fn what_cannot_be_honoured_is_refused_by_name() {
         (Api::Chat, saying(Api::Chat, json!([{"type": "text", "text": 7}])), "`messages[0].content[0].text`"),
         (Api::Chat, saying(Api::Chat, json!([{"type": "file", "file": {"file_id": "f"}}])), "content[0].file.file_id`"),
         (Api::Responses, json!({"max_output_tokens": 0}), "`max_output_tokens`"),
-        (Api::Responses, json!({"background": true}), "`background`"),
+        (Api::Responses, json!({"background": true, "store": false}), "`store`"),
         (Api::Responses, json!({"include": ["message.output_text.logprobs"]}), "`include`"),
         (Api::Responses, json!({"tools": [{"type": "web_search"}]}), "`web_search`"),
         (Api::Responses, json!({"input": [{"type": "compaction", "encrypted_content": "x"}]}), "`compaction`"),

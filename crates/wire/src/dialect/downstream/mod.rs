@@ -67,6 +67,8 @@ pub struct Request {
     /// The response that this one continues.
     pub previous: Option<Text>,
     pub keep: Keep,
+    /// The client does not wait for the answer, and reads it later.
+    pub background: bool,
     /// It asks for a summary that is to replace the conversation.
     pub compacts: bool,
 }

@@ -14,8 +14,6 @@ pub(crate) enum Rule {
     Is(Importance),
     /// It names something that the provider stores.
     ProviderState,
-    /// With the way out.
-    Refused(&'static str),
 }
 
 pub(crate) const ESSENTIAL: Rule = Rule::Is(Importance::Essential);
@@ -37,7 +35,6 @@ impl Intake {
                         self.provider_state(&name, &name);
                         self.has_remote_history = true;
                     }
-                    Rule::Refused(why) => return Err(Error::invalid(name, why)),
                 }
             }
             match name.as_str() {

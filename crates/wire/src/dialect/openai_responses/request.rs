@@ -20,7 +20,6 @@ use crate::{Error, Settings, ToolUse};
 pub(super) const ENCRYPTED_REASONING: &str = "reasoning.encrypted_content";
 
 const RULES: &[(&str, Rule)] = &[
-    ("background", Rule::Refused("the gateway answers while the request is open. Use `stream` for a long run")),
     ("conversation", Rule::ProviderState),
     ("prompt", Rule::ProviderState),
     ("top_logprobs", Rule::Idle("0")),
@@ -37,6 +36,7 @@ struct Body {
     instructions: Option<Text>,
     previous_response_id: Option<Text>,
     store: Option<bool>,
+    background: Option<bool>,
     tools: Option<List<Json>>,
     tool_choice: Option<Json>,
     parallel_tool_calls: Option<bool>,
@@ -76,7 +76,15 @@ pub(super) fn request(body: Bytes, max_nesting: usize) -> Result<(Request, Respo
     let request = &mut intake.request;
     request.user = body.safety_identifier.or(body.user);
     request.previous = previous;
-    request.keep = body.store.map_or(Keep::Perhaps, |store| if store { Keep::Yes } else { Keep::No });
+    request.background = body.background == Some(true);
+    request.keep = match (body.store, request.background) {
+        (Some(false), true) => {
+            return Err(Error::invalid("store", "a `background` response must be stored to be read"));
+        }
+        (Some(false), false) => Keep::No,
+        (None, false) => Keep::Perhaps,
+        _ => Keep::Yes,
+    };
     request.prompt.system.extend(body.instructions.map(Into::into));
     request.prompt.settings = Settings {
         max_tokens: body.max_output_tokens,
@@ -135,6 +143,7 @@ fn repeated(body: &Body, rest: &[(String, Json)]) -> Members {
             .optional("instructions", body.instructions.as_ref())
             .optional("previous_response_id", body.previous_response_id.as_ref())
             .optional("store", body.store)
+            .optional("background", body.background)
             .optional("max_output_tokens", body.max_output_tokens)
             .optional("temperature", body.temperature)
             .optional("top_p", body.top_p)

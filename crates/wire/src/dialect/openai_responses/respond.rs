@@ -45,6 +45,17 @@ impl ResponsesClient {
         Self { echo, spellings, forwarder, run_id, created, sequence, done, index, place, delta, words, input }
     }
 
+    /// A request with this one's settings and no input, fit to be stored: it has no credentials of MCP servers.
+    pub fn settings(&self) -> Json {
+        let mut settings = Members::of(&self.echo);
+        let without_credentials = |tool: Json| match Members::of(&tool) {
+            mut server if server.is("type", "mcp") => server.put("authorization", None).put("headers", None).to_json(),
+            _ => tool,
+        };
+        let tools: Vec<_> = settings.list("tools").into_iter().map(without_credentials).collect();
+        settings.set("tools", tools.as_slice()).to_json()
+    }
+
     fn close_call(&mut self, name: &Text, arguments: &Text, out: &mut Vec<u8>) {
         if let Some((_, sent)) = self.input.take() {
             let input = unwrap_input(arguments);
