@@ -107,7 +107,8 @@ def test_every_config_is_sound(page, tmp_path):
     """`check` contacts nothing."""
     for config in blocks(page, "toml"):
         (tmp_path / "toolgate.toml").write_text(config)
-        shell("toolgate check --config toolgate.toml", tmp_path, LAB_KEY="key", ANTHROPIC_API_KEY="key")
+        keys = dict.fromkeys(["LAB_KEY", "ANTHROPIC_API_KEY", "CLAUDE_KEY_A", "CLAUDE_KEY_B"], "key")
+        shell("toolgate check --config toolgate.toml", tmp_path, **keys)
 
 
 def test_the_command_lines_examples_run(app_url, tmp_path):

@@ -87,16 +87,17 @@ fn providers(catalog: &Catalog) -> impl Iterator<Item = &Arc<Provider>> {
     catalog.providers().filter(|provider| provider.id != "builtin")
 }
 
-/// Where they were found. Malformed ones have already stopped the gateway from being built.
+/// Where they come from. Only `--contact` fetches a cloud's. Malformed ones have already stopped the check.
 fn credentials(catalog: &Catalog, provider: &Provider) -> Result<String, String> {
     // A preset that is named but has no key resolves no model, and says which variable it lacks.
     let model = format!("{}/any-model", provider.id);
     catalog.resolve(&model).map_err(|error| error.message.replace(&format!("`{model}`"), "It"))?;
     Ok(match &provider.auth {
         Auth::None => "no key is sent".to_owned(),
-        Auth::Header { variable, .. } => format!("key from {variable}"),
+        Auth::Header { variables, .. } => format!("key from {}", variables.join(", ")),
         Auth::AwsSigV4 { region } => format!("AWS credentials, for {region}"),
         Auth::GoogleOAuth => "Google credentials".to_owned(),
+        Auth::AzureEntra => "Microsoft Entra credentials".to_owned(),
     })
 }
 

@@ -40,7 +40,7 @@ const ADVICE: [(&[&str], &str); 5] = [
     (&["key with no value", "invalid key-value pair"], "The file is TOML, with `name = value` under each `[table]`"),
 ];
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct ConfigFile {
     /// A TOML file of providers, models, aliases and limits
     #[arg(long = "config", env = "TOOLGATE_CONFIG", value_name = "FILE", value_parser = super::path)]
@@ -55,11 +55,21 @@ impl ConfigFile {
         database_url: Option<SecretString>,
         dev: bool,
     ) -> Result<Arc<App>, Fatal> {
-        let source = self.path.as_deref().map(Source::read).transpose()?.unwrap_or_default();
+        let source = self.read()?;
         let config = source.parse()?;
         let secret_key = variable("TOOLGATE_SECRET_KEY").map(Into::into);
         let store = Store::open(Options { data_dir, database_url, secret_key, log: config.log.clone() }).await;
         store.map_err(Fatal::from).and_then(|store| App::new(config, store, dev)).map_err(|error| source.locate(error))
+    }
+
+    /// The gateway that the file now describes, to take over from `running`.
+    pub fn reload(&self, running: &App) -> Result<Arc<App>, Fatal> {
+        let source = self.read()?;
+        running.reconfigured(source.parse()?).map_err(|error| source.locate(error))
+    }
+
+    fn read(&self) -> Result<Source, Fatal> {
+        Ok(self.path.as_deref().map(Source::read).transpose()?.unwrap_or_default())
     }
 
     /// The same with state that is thrown away. It lasts as long as the directory is held.
@@ -125,7 +135,7 @@ impl Source {
                 .get(*table)
                 .and_then(|entries| entries.get_ref().as_table()?.get_key_value(name.as_str()))
                 .map(|(key, entry)| quoted(entry).unwrap_or(key.span().start)),
-            None => ["files", "log"].into_iter().find_map(|table| quoted(root.get(table)?)),
+            None => ["files", "log", "tls"].into_iter().find_map(|table| quoted(root.get(table)?)),
         };
         offset.map_or(error, |offset| self.fault(offset, &message))
     }

@@ -12,7 +12,7 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
-use toolgate_server::web::{self, Server};
+use toolgate_server::web::{self, Current, Server};
 
 use crate::client::{Callback, Client, typed};
 use crate::config_file::ConfigFile;
@@ -41,7 +41,7 @@ impl Demo {
         let server = Server::bind(ANY_PORT).await?;
         let origin = format!("http://{}", server.address);
         let stop = CancellationToken::new();
-        let serving = tokio::spawn(server.serve(app, stop.clone().cancelled_owned()));
+        let serving = tokio::spawn(server.serve(Current::new(app), stop.clone().cancelled_owned()));
 
         let token = format!("{:032x}", rand::random::<u128>());
         let shop = start_shop(token.clone()).await?;

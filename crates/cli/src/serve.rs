@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::signal::unix::{SignalKind, signal};
 use toolgate_server::config::variable;
-use toolgate_server::web::{self, Server};
+use toolgate_server::web::{self, Current, Server};
 
 use crate::config_file::ConfigFile;
 use crate::{Fatal, NO_PROVIDER, path, trimmed};
@@ -35,6 +35,8 @@ impl Serve {
     pub async fn run(self) -> Result<(), Fatal> {
         // Once this is handled, a write past a limit on file size fails like one to a full disk, and kills nothing.
         let _file_too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+        // From the start, so that an early one waits instead of killing the process.
+        let hangups = signal(SignalKind::hangup())?;
         toolgate_server::telemetry::start_logging()?;
         let server = Server::bind(self.address().await?).await?;
         let state = match self.database_url {
@@ -48,8 +50,9 @@ impl Serve {
 
         let stop = web::stop_signal()?;
         let providers: Vec<_> = app.engine.catalog.providers().map(|provider| provider.id.as_str()).collect();
-        tracing::info!(providers = providers.join(","), "listening on http://{}", server.address);
-        tracing::info!("the console is at http://{}/console", server.address);
+        let scheme = if app.tls.is_some() { "https" } else { "http" };
+        tracing::info!(providers = providers.join(","), "listening on {scheme}://{}", server.address);
+        tracing::info!("the console is at {scheme}://{}/console", server.address);
         tracing::info!("state is kept in {state}");
         if let Some(reminder) = self.config.overlooked() {
             tracing::warn!("{reminder}");
@@ -57,7 +60,9 @@ impl Serve {
         if providers == ["builtin"] {
             tracing::info!("{NO_PROVIDER}");
         }
-        server.serve(app, stop).await;
+        let current = Current::new(app);
+        tokio::spawn(reload_on(hangups, self.config, current.clone()));
+        server.serve(current, stop).await;
         Ok(())
     }
 
@@ -73,5 +78,18 @@ impl Serve {
             );
         }
         Ok(address)
+    }
+}
+
+async fn reload_on(mut hangups: tokio::signal::unix::Signal, config: ConfigFile, current: Current) {
+    while hangups.recv().await.is_some() {
+        let (config, current) = (config.clone(), current.clone());
+        // Reading files and building a catalog must not hold up requests.
+        let reloading =
+            tokio::task::spawn_blocking(move || config.reload(&current.app()).map(|app| current.replace(app)));
+        match reloading.await.map_err(Fatal::from).flatten() {
+            Ok(()) => tracing::info!("the config was reloaded"),
+            Err(problem) => tracing::error!("the config was not reloaded, and nothing has changed: {problem}"),
+        }
     }
 }

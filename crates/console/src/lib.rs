@@ -20,7 +20,7 @@ use axum::Router;
 use axum::http::HeaderMap;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{any, get, post};
-use toolgate_model::Key;
+use toolgate_model::{Key, Resting};
 use toolgate_store::Store;
 use toolgate_wire::Error;
 use toolgate_wire::catalog::Catalog;
@@ -30,6 +30,9 @@ pub trait Gateway: Send + Sync {
     fn store(&self) -> &Store;
 
     fn catalog(&self) -> &Catalog;
+
+    /// What this node is passing over.
+    fn resting(&self) -> Vec<Resting>;
 
     /// The key that a request presents in the API's own headers.
     fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Key>, Error>;

@@ -6,22 +6,19 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, EXPECT, TRANSFER_ENCODING, USER_AGENT};
 use http::{HeaderValue, Method, Request, Response};
-use url::Url;
 
 use crate::connector::Connector;
 use crate::error::Failure;
 use crate::policy::Guard;
 use crate::pool::{Peer, Pool};
 use crate::tls::{Offer, Tls};
-use crate::{Body, Network, Policy, Reach, SendError, SystemNetwork};
+use crate::{Body, Network, Policy, Proxy, Reach, SendError, SystemNetwork};
 
 static AGENT: HeaderValue = HeaderValue::from_static(concat!("toolgate/", env!("CARGO_PKG_VERSION")));
 
 pub struct TrustedOptions {
     pub connect_timeout: Duration,
-    /// Tunnels HTTPS by `CONNECT`, with the URL's user name and password if it has them. Plain HTTP and loopback
-    /// hosts go direct.
-    pub proxy: Option<Url>,
+    pub proxy: Option<Proxy>,
 }
 
 impl Default for TrustedOptions {
@@ -49,6 +46,12 @@ impl Trusted {
             timeout: options.connect_timeout,
         };
         Self(Arc::new(Client { connector, pool: Pool::default() }))
+    }
+
+    /// A client like this one, with connections of its own.
+    pub fn with_connect_timeout(&self, connect_timeout: Duration) -> Self {
+        let Connector { network, proxy, .. } = &self.0.connector;
+        Self::with_network(TrustedOptions { connect_timeout, proxy: proxy.clone() }, network.clone())
     }
 
     /// If a reused connection dies before any byte of a response, the request is sent once more on a new one.

@@ -15,7 +15,7 @@ use crate::error::root_cause;
 use crate::origin::is_localhost;
 use crate::policy::Guard;
 use crate::tls::{Offer, Tls};
-use crate::{Cleared, Network, Origin, SendError, proxy};
+use crate::{Cleared, Network, Origin, Proxy, SendError, proxy};
 
 /// How long an address is tried alone before the next is tried beside it, as RFC 8305 recommends.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -35,7 +35,7 @@ pub(crate) struct Connector {
     pub tls: Arc<Tls>,
     pub guard: Guard,
     pub offer: Offer,
-    pub proxy: Option<Url>,
+    pub proxy: Option<Proxy>,
     /// Covers everything from the look-up to the end of the TLS handshake.
     pub timeout: Duration,
 }
@@ -44,7 +44,7 @@ impl Connector {
     pub async fn connect(&self, origin: &Origin) -> Result<Transport, SendError> {
         let connecting = async {
             let stream = match &self.proxy {
-                Some(proxy) if origin.is_https() && !origin.is_loopback() => self.tunnel(proxy, origin).await?,
+                Some(proxy) if proxy.carries(origin) => self.tunnel(&proxy.url, origin).await?,
                 _ => self.dial(origin).await?,
             };
             self.secure(stream, origin, self.offer).await

@@ -7,6 +7,7 @@
 
 mod address;
 mod body;
+mod bypass;
 mod client;
 mod connector;
 mod error;
@@ -29,4 +30,5 @@ pub use network::{Network, Pending, SystemNetwork};
 pub use origin::{Origin, OriginError};
 pub use pattern::OriginPattern;
 pub use policy::{Cleared, Policy, Reach};
+pub use proxy::Proxy;
 pub use transport::{Sending, Transport};

@@ -13,6 +13,21 @@ use url::Url;
 use crate::Origin;
 use crate::connector::Stream;
 
+/// Tunnels HTTPS by `CONNECT`. Plain HTTP and loopback hosts go direct.
+#[derive(Clone)]
+pub struct Proxy {
+    /// With its user name and password, if it needs them.
+    pub url: Url,
+    /// More hosts that go direct, as `NO_PROXY` lists them.
+    pub except: String,
+}
+
+impl Proxy {
+    pub(crate) fn carries(&self, origin: &Origin) -> bool {
+        origin.is_https() && !origin.is_loopback() && !crate::bypass::is_listed(&self.except, origin)
+    }
+}
+
 /// Asks the proxy at the other end of `stream` to connect it to `target`.
 pub(crate) async fn tunnel(stream: Stream, proxy: &Url, target: &Origin) -> io::Result<Stream> {
     let authority = format!("{}:{}", target.host(), target.port());

@@ -4,22 +4,20 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use toolgate_egress::{Guarded, Policy, Trusted, TrustedOptions};
+use toolgate_egress::{Guarded, Policy, Proxy, Trusted, TrustedOptions};
 use toolgate_model::definitions::Origins;
-use toolgate_model::{AsyncResult, Budgets, Families, Journal, Limits, RateLimits, RunRequest};
+use toolgate_model::{AsyncResult, Budgets, Families, Journal, Limits, RateLimits, Resting, RunRequest};
 use toolgate_providers::{ProviderSetupError, Providers};
 use toolgate_tools::Tools;
 use toolgate_wire::catalog::Catalog;
 use toolgate_wire::{Error, Reason};
-use url::Url;
 
 use crate::documents::{RunFiles, named};
 use crate::fair_queue::FairQueue;
-use crate::family::Driven;
-use crate::services::WaitQueues;
 use crate::{Context, Files, Finished, Listener, Observer, Services, driver, scheduler};
 
 pub struct EngineOptions {
@@ -29,37 +27,85 @@ pub struct EngineOptions {
     /// Where tools and files may be.
     pub egress: Policy,
     /// For providers only.
-    pub proxy: Option<Url>,
+    pub proxy: Option<Proxy>,
 }
 
-pub struct Engine(Arc<Services>);
+pub struct Engine {
+    services: Arc<Services>,
+    /// Those of the newest config, with which stored runs continue.
+    latest: Arc<ArcSwap<Services>>,
+}
+
+impl EngineOptions {
+    fn clients(&self, env: &dyn Fn(&str) -> Option<String>) -> Result<(Providers, Tools, Guarded), ProviderSetupError> {
+        let connect_timeout = Duration::from_millis(self.limits.connect_timeout_ms);
+        let trusted = Trusted::new(TrustedOptions { connect_timeout, proxy: self.proxy.clone() });
+        let guarded = Guarded::new(self.egress.clone(), connect_timeout);
+        let tools = Tools::new(Arc::new(guarded.clone()), self.limits.clone());
+        Ok((Providers::new(&self.catalog, trusted, env)?, tools, guarded))
+    }
+}
 
 impl Engine {
     /// `env` reads the variables that hold the providers' credentials.
     pub fn new(
-        EngineOptions { catalog, limits, files, egress, proxy }: EngineOptions,
+        options: EngineOptions,
         store: Arc<impl Journal + Families + RateLimits + Budgets + 'static>,
         observer: Arc<dyn Observer>,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderSetupError> {
-        let connect_timeout = Duration::from_millis(limits.connect_timeout_ms);
-        let guarded = Guarded::new(egress, connect_timeout);
-        Ok(Self(Arc::new(Services {
-            providers: Providers::new(&catalog, Trusted::new(TrustedOptions { connect_timeout, proxy }), env)?,
-            tools: Tools::new(Arc::new(guarded.clone()), limits.clone()),
+        let (providers, tools, guarded) = options.clients(env)?;
+        let EngineOptions { catalog, limits, files, .. } = options;
+        let services = Arc::new(Services {
             catalog: Arc::new(catalog),
             limits,
             files,
+            providers,
+            tools,
             guarded,
             journal: store.clone(),
             families: store.clone(),
-            driven: Driven::default(),
+            driven: Arc::default(),
             rates: store.clone(),
             budgets: store,
-            budget_queues: WaitQueues::default(),
-            schema_queue: FairQueue::new(1, usize::MAX),
+            budget_queues: Arc::default(),
+            schema_queue: Arc::new(FairQueue::new(1, usize::MAX)),
             observer,
-        })))
+        });
+        Ok(Self { latest: Arc::new(services.clone().into()), services })
+    }
+
+    /// An engine for a new config. It shares this one's runs, and its knowledge of what is resting.
+    pub fn reconfigured(
+        &self,
+        options: EngineOptions,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ProviderSetupError> {
+        let (mut providers, tools, guarded) = options.clients(env)?;
+        providers.health = self.providers.health.clone();
+        let EngineOptions { catalog, limits, files, .. } = options;
+        let services = Arc::new(Services {
+            catalog: Arc::new(catalog),
+            limits,
+            files,
+            providers,
+            tools,
+            guarded,
+            journal: self.journal.clone(),
+            families: self.families.clone(),
+            driven: self.driven.clone(),
+            rates: self.rates.clone(),
+            budgets: self.budgets.clone(),
+            budget_queues: self.budget_queues.clone(),
+            schema_queue: self.schema_queue.clone(),
+            observer: self.observer.clone(),
+        });
+        self.latest.store(services.clone());
+        Ok(Self { services, latest: self.latest.clone() })
+    }
+
+    pub fn resting(&self) -> Vec<Resting> {
+        self.providers.health.resting()
     }
 
     /// Takes a request as far as [`Context::reply`] says, and commits its record.
@@ -72,7 +118,7 @@ impl Engine {
         listener: Option<&'a mut (dyn Listener + 'static)>,
     ) -> BoxFuture<'a, Finished> {
         // Boxed at once: the future takes kilobytes, which every layer above would copy.
-        Box::pin(driver::start(&self.0, context, request, listener, None))
+        Box::pin(driver::start(&self.services, context, request, listener, None))
     }
 
     /// Continues the run that an earlier copy of the request started, if that lost its caller. [`Self::run`] tries this
@@ -82,12 +128,12 @@ impl Engine {
         context: &'a Context,
         listener: Option<&'a mut (dyn Listener + 'static)>,
     ) -> BoxFuture<'a, Result<Option<Finished>, Error>> {
-        Box::pin(driver::rejoin(&self.0, context, listener))
+        Box::pin(driver::rejoin(&self.services, context, listener))
     }
 
     /// Drives background runs as tasks of `tasks`, until `stop` is cancelled. It then hands them on to other nodes.
     pub fn schedule(&self, tasks: &TaskTracker, stop: CancellationToken) {
-        tasks.spawn(scheduler::schedule(self.0.clone(), tasks.clone(), stop));
+        tasks.spawn(scheduler::schedule(self.latest.clone(), tasks.clone(), stop));
     }
 
     /// Refuses an async tool's result if it is too large, or has a file that does not decode.
@@ -121,6 +167,6 @@ impl Deref for Engine {
     type Target = Services;
 
     fn deref(&self) -> &Services {
-        &self.0
+        &self.services
     }
 }

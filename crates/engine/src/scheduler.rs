@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -14,9 +15,10 @@ use crate::{Services, driver};
 const BATCH: usize = 64;
 
 /// Once `stop` is cancelled it takes no more families, and hands on those in the background.
-pub(crate) async fn schedule(services: Arc<Services>, tasks: TaskTracker, stop: CancellationToken) {
-    let room = Arc::new(Semaphore::new(services.limits.background_runs));
+pub(crate) async fn schedule(latest: Arc<ArcSwap<Services>>, tasks: TaskTracker, stop: CancellationToken) {
+    let room = Arc::new(Semaphore::new(latest.load().limits.background_runs));
     while !stop.is_cancelled() {
+        let services = latest.load_full();
         let due = services.families.due(BATCH).await.unwrap_or_default();
         let handled = join_all(due.into_iter().map(|due| handle(&services, &tasks, &room, due))).await;
         for error in handled.iter().filter_map(|outcome| outcome.as_ref().err()) {
@@ -27,7 +29,7 @@ pub(crate) async fn schedule(services: Arc<Services>, tasks: TaskTracker, stop: 
             stop.run_until_cancelled(services.families.news()).await;
         }
     }
-    services.driven.hand_on();
+    latest.load().driven.hand_on();
 }
 
 /// Returns whether there was anything to do.

@@ -17,6 +17,7 @@ use crate::{Context, Files, Observer};
 
 const MAX_WAIT_QUEUES: usize = 1024;
 
+/// A run keeps the ones that it started with, whatever is reloaded meanwhile.
 pub struct Services {
     pub catalog: Arc<Catalog>,
     pub limits: Limits,
@@ -27,12 +28,12 @@ pub struct Services {
     pub(crate) guarded: Guarded,
     pub(crate) journal: Arc<dyn Journal>,
     pub(crate) families: Arc<dyn Families>,
-    pub(crate) driven: Driven,
+    pub(crate) driven: Arc<Driven>,
     pub(crate) rates: Arc<dyn RateLimits>,
     pub(crate) budgets: Arc<dyn Budgets>,
-    pub(crate) budget_queues: WaitQueues,
+    pub(crate) budget_queues: Arc<WaitQueues>,
     /// For compiling large schemas.
-    pub(crate) schema_queue: FairQueue,
+    pub(crate) schema_queue: Arc<FairQueue>,
     pub(crate) observer: Arc<dyn Observer>,
 }
 

@@ -9,6 +9,7 @@ mod limits;
 mod mask;
 mod record;
 mod request;
+mod resting;
 mod thread;
 mod trace;
 mod validator;
@@ -26,6 +27,7 @@ pub use request::{
     Caller, FlowRun, Generate, OnToolFailure, Purpose, RunOptions, RunRequest, Task, Variables, check_settings, plain,
     same_value,
 };
+pub use resting::Resting;
 pub use thread::Thread;
 pub use trace::{Operation, Trace};
 pub use validator::Validator;

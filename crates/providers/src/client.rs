@@ -12,6 +12,7 @@ use toolgate_egress::{Body, SendError, Transport, Trusted};
 use toolgate_wire::catalog::{Auth, Catalog, Model};
 use toolgate_wire::{Error, Outgoing, Reason};
 
+use crate::Health;
 use crate::credentials::{CredentialError, Credentials};
 
 #[derive(Debug, thiserror::Error)]
@@ -22,10 +23,17 @@ pub struct ProviderSetupError {
 }
 
 pub struct Providers {
+    accounts: BTreeMap<String, Account>,
+    pub health: Arc<Health>,
+}
+
+/// How one provider is reached.
+struct Account {
     /// Fetches credentials.
     client: Trusted,
     transport: Arc<dyn Transport>,
-    credentials: BTreeMap<String, Credentials>,
+    /// One for each key of a pool, and otherwise one.
+    credentials: Vec<Credentials>,
 }
 
 impl Providers {
@@ -35,33 +43,43 @@ impl Providers {
         client: Trusted,
         env: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ProviderSetupError> {
-        let credentials = catalog.providers().map(|provider| {
+        let accounts = catalog.providers().map(|provider| {
             let found = match &provider.auth {
-                Auth::None => Ok(Credentials::none()),
-                Auth::Header { name, prefix, variable } => {
-                    Credentials::header(name, prefix, env(variable).unwrap_or_default().into())
+                Auth::None => vec![Ok(Credentials::none())],
+                Auth::Header { name, prefix, variables } => {
+                    let keys = variables.iter().map(|variable| env(variable).unwrap_or_default().into());
+                    keys.map(|key| Credentials::header(name, prefix, key)).collect()
                 }
-                Auth::AwsSigV4 { region } => Credentials::aws(region, env),
-                Auth::GoogleOAuth => Credentials::google(env),
+                Auth::AwsSigV4 { region } => vec![Credentials::aws(region, env)],
+                Auth::GoogleOAuth => vec![Credentials::google(env)],
+                Auth::AzureEntra => vec![Credentials::azure(env)],
             };
-            let provider = provider.id.clone();
-            found.map(|found| (provider.clone(), found)).map_err(|cause| ProviderSetupError { provider, cause })
+            let failed = |cause| ProviderSetupError { provider: provider.id.clone(), cause };
+            let credentials = found.into_iter().collect::<Result<_, _>>().map_err(failed)?;
+            let timeout = provider.overrides.connect_timeout_ms.map(|ms| Duration::from_millis(ms.get()));
+            let client = timeout.map_or_else(|| client.clone(), |timeout| client.with_connect_timeout(timeout));
+            Ok((provider.id.clone(), Account { transport: Arc::new(client.clone()), client, credentials }))
         });
-        Ok(Self { credentials: credentials.collect::<Result<_, _>>()?, transport: Arc::new(client.clone()), client })
+        Ok(Self { accounts: accounts.collect::<Result<_, _>>()?, health: Arc::default() })
     }
 
     /// Sends requests to models through `transport`, and not over the network.
-    pub fn with_transport(self, transport: Arc<dyn Transport>) -> Self {
-        Self { transport, ..self }
+    pub fn with_transport(mut self, transport: Arc<dyn Transport>) -> Self {
+        self.accounts.values_mut().for_each(|account| account.transport = transport.clone());
+        self
     }
 
-    /// `may_have_arrived` is kept true to the facts throughout, since the future may be dropped at any point.
+    /// `key` is a position among the provider's keys.
     pub(crate) async fn send(
         &self,
         model: &Model,
+        key: usize,
         outgoing: &Outgoing,
         may_have_arrived: &mut bool,
     ) -> Result<Response<Body>, Error> {
+        let account = self.accounts.get(&model.provider.id).ok_or_else(|| {
+            Error::new(Reason::ProviderNotConfigured, format!("`{}` is not in the config.", model.provider.id))
+        })?;
         let mut request = Request::post([model.base_url.as_str(), &outgoing.path].concat())
             .header(CONTENT_TYPE, const { HeaderValue::from_static("application/json") });
         for (name, value) in &outgoing.headers {
@@ -73,15 +91,15 @@ impl Providers {
         let mut request = request
             .body(outgoing.body.clone())
             .map_err(|cause| Error::new(Reason::ProviderError, format!("Its address is not usable: {cause}.")))?;
-        if let Some(credentials) = self.credentials.get(&model.provider.id) {
-            credentials.sign(&mut request, &self.client).await.map_err(|cause| {
+        if let Some(credentials) = account.credentials.get(key) {
+            credentials.sign(&mut request, &account.client).await.map_err(|cause| {
                 let reason =
                     if cause.is_transient() { Reason::ProviderUnavailable } else { Reason::ProviderAuthFailed };
                 Error::new(reason, format!("Its credentials could not be had: {cause}."))
             })?;
         }
         *may_have_arrived = true;
-        self.transport.deliver(request).await.map_err(|cause| {
+        account.transport.deliver(request).await.map_err(|cause| {
             *may_have_arrived = matches!(cause, SendError::Broken(_));
             let advice = match cause {
                 SendError::Connect(_) => {
@@ -94,7 +112,7 @@ impl Providers {
     }
 
     pub fn secrets(&self) -> impl Iterator<Item = SecretString> {
-        self.credentials.values().flat_map(Credentials::secrets)
+        self.accounts.values().flat_map(|account| &account.credentials).flat_map(Credentials::secrets)
     }
 }
 

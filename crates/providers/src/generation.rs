@@ -1,8 +1,9 @@
 //! One request for a model's turn, read whole or as a stream.
 
 use http::Response;
+use tokio::time::Instant;
 use toolgate_egress::Body;
-use toolgate_wire::catalog::{Bill, Model};
+use toolgate_wire::catalog::{Affinity, Bill, Model};
 use toolgate_wire::json::Text;
 use toolgate_wire::reply::{DeltaKind, ModelTurn, Reader};
 use toolgate_wire::{Ask, Checks, Error, Exchange, Message, Outgoing, Part, Prompt, Usage, WarningReason};
@@ -43,7 +44,7 @@ impl<H: Host> Asker<'_, H> {
         let exchange = Exchange::prepare(prompt, model, ask, &mut self.host.record().warnings)?;
         let forwards = prompt.extras.original.as_ref().is_some_and(|original| original.forwards_reply);
         let echoes = if forwards { Echoes(self.providers.secrets().collect()) } else { Echoes::default() };
-        Ok(Generation { prompt, exchange, stream: ask.stream, echoes })
+        Ok(Generation { prompt, model, exchange, stream: ask.stream, echoes })
     }
 
     async fn read_turn(
@@ -54,6 +55,7 @@ impl<H: Host> Asker<'_, H> {
         partial: &mut PartialResponse,
     ) -> Result<(), Error> {
         let attempt = self.host.record().responses.len() + 1;
+        let mut idle_since = None;
         while !reader.is_closed() {
             self.host.flush().await?;
             let chunk = self.chunk(&mut body, partial).await?;
@@ -77,6 +79,18 @@ impl<H: Host> Asker<'_, H> {
             if at_end || outcome.is_err() {
                 return outcome;
             }
+            let (_, written) = reader.progress();
+            if written > partial.text_bytes {
+                if partial.text_bytes == 0 {
+                    self.note_writing(generation.model, partial);
+                }
+                (partial.text_bytes, idle_since) = (written, None);
+            // A provider's own tools can work for a long time without a word.
+            } else if generation.prompt.hosted_tools.is_empty()
+                && idle_since.get_or_insert_with(Instant::now).elapsed() > partial.progress_timeout
+            {
+                return Err(partial.only_keep_alives());
+            }
         }
         Ok(())
     }
@@ -84,6 +98,7 @@ impl<H: Host> Asker<'_, H> {
 
 struct Generation<'a> {
     prompt: &'a Prompt,
+    model: &'a Model,
     exchange: Exchange<'a>,
     stream: bool,
     echoes: Echoes,
@@ -94,6 +109,10 @@ impl Operation for Generation<'_> {
 
     fn request(&self) -> &Outgoing {
         &self.exchange.request
+    }
+
+    fn affinity(&self) -> Affinity {
+        Affinity::of(self.prompt)
     }
 
     fn reservation_usd(&self, model: &Model) -> f64 {

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! turn (fallbacks, checks) ─┬─▶ retry (time-outs, usage) ─▶ client (credentials) ─▶ transport
-//! embed, count_tokens ──────┘
+//! embed, count_tokens ──────┘     └─▶ pool (which key) ─▶ health (what is resting)
 //! ```
 
 mod checks;
@@ -11,8 +11,10 @@ mod credentials;
 mod echoes;
 mod estimate;
 mod generation;
+mod health;
 mod host;
 mod operations;
+mod pool;
 mod probe;
 mod retry;
 #[cfg(test)]
@@ -20,7 +22,7 @@ mod tests;
 mod turn;
 
 pub use client::{ProviderSetupError, Providers};
-pub use credentials::Credentials;
+pub use health::Health;
 pub use host::Host;
 pub use retry::Asker;
 pub use turn::TurnRequest;

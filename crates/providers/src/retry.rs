@@ -1,24 +1,26 @@
 //! Sends one request to one model, and records each attempt. Nothing else retries a request to a provider.
 
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::Response;
 use http::header::CONTENT_TYPE;
+use http::{Response, StatusCode};
+use tokio::time::Instant;
 use toolgate_egress::Body;
 use toolgate_model::{Attempt, Limits};
-use toolgate_wire::catalog::{Auth, Bill, Model};
+use toolgate_wire::catalog::{Affinity, Auth, Bill, Model};
 use toolgate_wire::json::Text;
 use toolgate_wire::reply::failure;
 use toolgate_wire::{Error, Outgoing, Reason, Usage};
 
 use crate::client::RetryHints;
+use crate::pool::{self, KeyPool, Standing};
 use crate::{Host, Providers, estimate};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 /// A longer wait is the caller's to decide on, so it is passed on as `Retry-After`.
 const MAX_WAIT: Duration = Duration::from_secs(20);
-const MAX_WAIT_BEFORE_FALLBACK: Duration = Duration::from_secs(2);
 const MAX_ERROR_BYTES: usize = 256 << 10;
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -27,8 +29,7 @@ pub struct Asker<'a, H> {
     pub(crate) providers: &'a Providers,
     limits: &'a Limits,
     pub(crate) host: &'a mut H,
-    /// Another model can take over, so this one gets less time to recover.
-    pub(crate) has_fallback: bool,
+    pub(crate) standing: Standing,
     /// Readers have seen a part of the present turn.
     pub(crate) has_streamed: bool,
     /// The last request was refused for the reasoning that it sent back.
@@ -40,6 +41,11 @@ pub(crate) trait Operation: Sync {
     type Output: Send;
 
     fn request(&self) -> &Outgoing;
+
+    /// Which key of a pool it prefers.
+    fn affinity(&self) -> Affinity {
+        Affinity(rand::random())
+    }
 
     /// What to set aside under a budget.
     fn reservation_usd(&self, model: &Model) -> f64;
@@ -79,31 +85,46 @@ pub(crate) struct PartialResponse {
     may_be_charged: bool,
     /// The gateway gave up waiting. The provider may be at work still, and would charge for a repeat too.
     timed_out: bool,
+    status: Option<StatusCode>,
     hints: RetryHints,
+    /// The position of the key that was sent, and when, if other requests should learn how it went.
+    key: usize,
+    started: Option<Instant>,
+    silence_timeout: Duration,
+    /// How long the provider may send only keep-alives.
+    pub progress_timeout: Duration,
     /// The server that answered does not look like a provider's API.
     seems_misdirected: bool,
 }
 
 impl PartialResponse {
+    pub fn only_keep_alives(&mut self) -> Error {
+        self.timed_out = true;
+        Error::new(Reason::ProviderTimeout, format!("It sent only keep-alives for {:?}.", self.progress_timeout))
+    }
+
     fn time_out(&mut self, setting: &str, timeout: Duration) -> Error {
         self.timed_out = true;
-        Error::new(Reason::ProviderTimeout, format!("It sent nothing for {timeout:?} (`[limits] {setting}`)."))
+        Error::new(Reason::ProviderTimeout, format!("It sent nothing for {timeout:?} (`{setting}`)."))
     }
 }
 
 impl<'a, H: Host> Asker<'a, H> {
     pub fn new(providers: &'a Providers, limits: &'a Limits, host: &'a mut H) -> Self {
-        Self { providers, limits, host, has_fallback: false, has_streamed: false, reasoning_was_refused: false }
+        Self { providers, limits, host, standing: Standing::Alone, has_streamed: false, reasoning_was_refused: false }
     }
 
     pub(crate) async fn send<O: Operation>(&mut self, model: &Model, operation: &O) -> Result<O::Output, Error> {
+        let providers = self.providers;
+        let mut pool = KeyPool::new(&providers.health, model, self.standing, || operation.affinity())?;
         let mut retries = 0;
         loop {
             self.host.reserve(|| operation.reservation_usd(model)).await?;
             let started = self.host.elapsed_ms();
-            let mut partial = PartialResponse::default();
-            let error = match self.attempt(model, operation, &mut partial).await {
+            let mut partial = PartialResponse { key: pool.key, ..PartialResponse::default() };
+            let error = match self.attempt(model, operation, &mut pool, &mut partial).await {
                 Ok(output) => {
+                    pool.served();
                     let (usage, text) = operation.summary(&output);
                     self.record(model, started, usage, Ok((text, operation.bill(&output))));
                     return Ok(output);
@@ -119,7 +140,13 @@ impl<'a, H: Host> Asker<'a, H> {
                 _ => Usage::default(),
             };
             self.record(model, started, usage, Err(error.clone()));
-            let pause = self.pause_before_retry(&error, &partial, retries).ok_or(error)?;
+            if pool.failed(&error, partial.status) && self.start_over() && pool.advance().is_ok() {
+                continue;
+            }
+            if pool.should_give_way() {
+                return Err(error);
+            }
+            let pause = self.pause_before_retry(model, &error, &partial, retries).ok_or(error)?;
             self.host.wait(pause, std::future::pending::<()>()).await?;
             retries += 1;
         }
@@ -131,15 +158,22 @@ impl<'a, H: Host> Asker<'a, H> {
         !self.has_streamed
     }
 
-    fn pause_before_retry(&mut self, error: &Error, partial: &PartialResponse, retries: u32) -> Option<Duration> {
-        // With another model at hand, even a time-out that the provider reports has taken long enough.
-        let is_slow = partial.timed_out || (self.has_fallback && error.reason == Reason::ProviderTimeout);
-        let worth_it = error.reason.is_transient() && !is_slow;
+    fn pause_before_retry(
+        &mut self,
+        model: &Model,
+        error: &Error,
+        partial: &PartialResponse,
+        retries: u32,
+    ) -> Option<Duration> {
+        let worth_it = error.reason.is_transient() && !partial.timed_out;
+        // With a fallback at hand, only what may be a blip is tried here again.
+        let is_brief = error.reason == Reason::ProviderUnavailable && error.retry_after.is_none();
         let backoff = || FIRST_BACKOFF.mul_f64(f64::from(1 << retries.min(6)) * rand::random_range(0.75..1.0));
         let pause = error.retry_after.unwrap_or_else(backoff);
         let allowed = partial.hints.should_retry.unwrap_or(worth_it)
-            && retries < self.limits.provider_retries
-            && pause <= if self.has_fallback { MAX_WAIT_BEFORE_FALLBACK } else { MAX_WAIT }
+            && (is_brief || self.standing != Standing::HasFallback)
+            && retries < model.provider.overrides.retries.unwrap_or(self.limits.provider_retries)
+            && pause <= MAX_WAIT
             && self.start_over();
         allowed.then_some(pause)
     }
@@ -148,16 +182,25 @@ impl<'a, H: Host> Asker<'a, H> {
         &mut self,
         model: &Model,
         operation: &O,
+        pool: &mut KeyPool<'_>,
         partial: &mut PartialResponse,
     ) -> Result<O::Output, Error> {
         self.host.flush().await?;
         self.host.check()?;
-        let timeout = self.limits.first_byte_timeout(operation.is_silent_until_done() && !self.has_fallback);
+        let (own, limits) = (&model.provider.overrides, self.limits);
+        let or_usual = |own: Option<NonZeroU64>, usual| own.map_or(usual, |own| Duration::from_millis(own.get()));
+        let may_take_long = operation.is_silent_until_done() && self.standing != Standing::HasFallback;
+        let timeout = or_usual(own.first_byte_timeout_ms, limits.first_byte_timeout(may_take_long));
+        partial.silence_timeout = or_usual(own.silence_timeout_ms, Duration::from_millis(limits.silence_timeout_ms));
+        partial.progress_timeout = timeout.max(partial.silence_timeout);
+        pool.sent();
+        partial.started = pool.started();
         // Boxed, so that a stream does not carry this future for as long as it lasts.
-        let sending = Box::pin(self.providers.send(model, operation.request(), &mut partial.may_be_charged));
+        let sending = Box::pin(self.providers.send(model, pool.key, operation.request(), &mut partial.may_be_charged));
         let response = self.host.wait(timeout, sending).await?;
         let response = response.ok_or_else(|| partial.time_out("first_byte_timeout_ms", timeout))??;
-        let status = response.status();
+        let status = *partial.status.insert(response.status());
+        pool.answered();
         if status.is_success() {
             partial.seems_misdirected = media_type(&response).starts_with("text/html");
             partial.may_be_charged = !partial.seems_misdirected;
@@ -173,13 +216,20 @@ impl<'a, H: Host> Asker<'a, H> {
         Err(failure::from_response(status.as_u16(), said.as_bytes()))
     }
 
+    /// The model has begun to write.
+    pub(crate) fn note_writing(&self, model: &Model, partial: &PartialResponse) {
+        if let Some(started) = partial.started {
+            self.providers.health.writing(pool::member(model, partial.key), started);
+        }
+    }
+
     /// The next bytes of a reply, within the limits on silence and size.
     pub(crate) async fn chunk(
         &mut self,
         body: &mut Body,
         partial: &mut PartialResponse,
     ) -> Result<Option<Bytes>, Error> {
-        let timeout = Duration::from_millis(self.limits.silence_timeout_ms);
+        let timeout = partial.silence_timeout;
         let chunk = self.host.wait(timeout, body.chunk()).await?;
         let chunk = chunk.ok_or_else(|| partial.time_out("silence_timeout_ms", timeout))?;
         let chunk = chunk.map_err(|_| failure::broke_off())?;
@@ -195,8 +245,8 @@ impl<'a, H: Host> Asker<'a, H> {
         let section = format_args!("`[providers.{}]`", model.provider.id);
         let advice = match (error.reason, &model.provider.auth) {
             (Reason::Cancelled | Reason::TimeLimitReached | Reason::CostLimitReached, _) => return error,
-            (Reason::ProviderAuthFailed, Auth::Header { variable, .. }) => {
-                format!(" Check the key in the gateway's {variable}.")
+            (Reason::ProviderAuthFailed, Auth::Header { variables, .. }) => {
+                format!(" Check the key in the gateway's {}.", variables[partial.key])
             }
             (Reason::ProviderAuthFailed, Auth::None) => {
                 format!(" No key was sent: name one with `api_key_env` in {section}.")

@@ -1,5 +1,7 @@
 //! Retries, time-outs and fallbacks, on a paused clock and with no socket.
 
+mod resting;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +23,7 @@ const ANSWER: &str =
     r#"{"choices":[{"index":0,"message":{"role":"assistant","content":"Hi"},"finish_reason":"stop"}]}"#;
 const FIRST_EVENT: &str = "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\"H\"}}]}\n\n";
 
+#[derive(Clone, Copy, Debug)]
 enum Act {
     Answer,
     /// With a status, and `Retry-After` in seconds.
@@ -28,20 +31,33 @@ enum Act {
     Hang,
     /// Sends one event of a stream, and then nothing.
     Stall,
+    /// Sends a comment every ten seconds, for ever.
+    Ping,
 }
 
 struct Script(Mutex<VecDeque<Act>>);
 
 impl Transport for Script {
     fn deliver(&self, _: Request<Bytes>) -> Sending<'_> {
+        self.0.lock().pop_front().expect("one request too many").perform()
+    }
+}
+
+impl Act {
+    fn perform(self) -> Sending<'static> {
         let response = |media_type| Response::builder().header("content-type", media_type);
-        let response = match self.0.lock().pop_front().expect("one request too many") {
+        let response = match self {
             Act::Answer => response("application/json").body(Bytes::from(ANSWER).into()),
             Act::Refuse(status, wait) => {
                 let waits = wait.into_iter().fold(response("application/json"), |it, s| it.header("retry-after", s));
                 waits.status(status).body(Bytes::from("{}").into())
             }
             Act::Hang => return Box::pin(std::future::pending()),
+            Act::Ping => {
+                let ping = |()| async { tokio::time::sleep(Duration::from_secs(10)).await };
+                let pings = stream::repeat(()).then(ping).map(|()| Ok(Bytes::from(": ping\n\n")));
+                response("text/event-stream").body(Body::from_stream(pings))
+            }
             Act::Stall => {
                 let chunks = stream::iter([Ok(Bytes::from(FIRST_EVENT))]).chain(stream::pending());
                 response("text/event-stream").body(Body::from_stream(chunks))
@@ -121,18 +137,38 @@ impl Host for TestHost {
     }
 }
 
+/// Three providers, all behind one transport.
+struct Lab {
+    catalog: Catalog,
+    providers: Providers,
+}
+
+impl Lab {
+    fn new(transport: Arc<dyn Transport>) -> Self {
+        let host =
+            |name| serde_json::json!({"dialect": "openai-chat", "base_url": format!("http://{name}.invalid/v1")});
+        let mut config =
+            serde_json::json!({"providers": {"east": host("east"), "west": host("west"), "hasty": host("hasty")}});
+        config["providers"]["hasty"]["first_byte_timeout_ms"] = 700.into();
+        config["providers"]["hasty"]["retries"] = 0.into();
+        let catalog = Catalog::new(&serde_json::from_value(config).unwrap(), &|_| None).unwrap();
+        let providers = Providers::new(&catalog, Trusted::new(Default::default()), &|_| None).unwrap();
+        Self { catalog, providers: providers.with_transport(transport) }
+    }
+
+    async fn ask(&self, models: &[&str], reader: Reader) -> (Result<ModelTurn, Error>, TestHost) {
+        let models: Vec<_> = models.iter().flat_map(|name| self.catalog.resolve(name).unwrap()).collect();
+        let prompt = Prompt { messages: vec![Message::user("Hello")], ..Prompt::default() };
+        let mut host =
+            TestHost { record: Run::default(), started: Instant::now(), mask: Mask::new([]), reader, deltas: 0 };
+        let request = TurnRequest { prompt: &prompt, fitted: None, models: &models, answer_schema: None };
+        let turn = Asker::new(&self.providers, &Limits::default(), &mut host).turn(request, &mut 0).await;
+        (turn, host)
+    }
+}
+
 async fn ask(models: &[&str], reader: Reader, acts: impl Into<VecDeque<Act>>) -> (Result<ModelTurn, Error>, TestHost) {
-    let host = serde_json::json!({"dialect": "openai-chat", "base_url": "http://lab.invalid/v1"});
-    let config = serde_json::from_value(serde_json::json!({"providers": {"east": host, "west": host}})).unwrap();
-    let catalog = Catalog::new(&config, &|_| None).unwrap();
-    let providers = Providers::new(&catalog, Trusted::new(Default::default()), &|_| None).unwrap();
-    let providers = providers.with_transport(Arc::new(Script(Mutex::new(acts.into()))));
-    let models: Vec<_> = models.iter().flat_map(|name| catalog.resolve(name).unwrap()).collect();
-    let prompt = Prompt { messages: vec![Message::user("Hello")], ..Prompt::default() };
-    let mut host = TestHost { record: Run::default(), started: Instant::now(), mask: Mask::new([]), reader, deltas: 0 };
-    let request = TurnRequest { prompt: &prompt, fitted: None, models: &models, answer_schema: None };
-    let turn = Asker::new(&providers, &Limits::default(), &mut host).turn(request, &mut 0).await;
-    (turn, host)
+    Lab::new(Arc::new(Script(Mutex::new(acts.into())))).ask(models, reader).await
 }
 
 fn starts(host: &TestHost) -> Vec<u64> {

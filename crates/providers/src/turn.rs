@@ -1,6 +1,7 @@
 //! Gets one acceptable turn from the first model that can give one. A turn that fails a check is asked for again.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use toolgate_model::Validator;
@@ -8,6 +9,8 @@ use toolgate_wire::catalog::Model;
 use toolgate_wire::reply::{ModelTurn, OriginalReply};
 use toolgate_wire::{Ask, Checks, Error, FinishReason, Message, Part, Prompt, Reason, Resume, ToolUse, WarningReason};
 
+use crate::health::Rest;
+use crate::pool::{self, Standing};
 use crate::{Asker, Host, checks};
 
 /// How often a provider may pause one turn before it counts as cut off.
@@ -22,36 +25,63 @@ pub struct TurnRequest<'a> {
     pub answer_schema: Option<&'a Validator>,
 }
 
+/// The models that are left to try.
+struct Candidates {
+    ahead: Range<usize>,
+    /// One that was passed over. If all the others fail, it is better than an error.
+    last_resort: Option<usize>,
+}
+
 impl<H: Host> Asker<'_, H> {
-    /// `in_use` is the position of the model to ask first. It moves on when a fallback takes over.
+    /// `in_use` is the position of the model to ask first. It changes when a fallback takes over.
     pub async fn turn(&mut self, request: TurnRequest<'_>, in_use: &mut usize) -> Result<ModelTurn, Error> {
         let TurnRequest { prompt, mut fitted, models, answer_schema } = request;
+        let health = &self.providers.health;
+        let is_worth_a_try = |rest: &Rest| !rest.is_firm && rest.reason != Reason::ProviderTimeout;
+        let left_behind = *in_use > 0 && pool::rest_of(health, &models[0]).as_ref().is_none_or(is_worth_a_try);
+        let mut candidates = Candidates { ahead: *in_use + 1..models.len(), last_resort: left_behind.then_some(0) };
         loop {
-            self.has_fallback = *in_use + 1 < models.len();
-            match self.checked_turn(fitted.as_deref().unwrap_or(prompt), &models[*in_use], answer_schema).await {
-                Ok(turn) => return Ok(turn),
-                Err(error) => fitted = self.fall_back(prompt, models, in_use, error).await?,
-            }
+            let model = &models[*in_use];
+            self.standing = match models {
+                [_] => Standing::Alone,
+                _ if candidates.ahead.is_empty() => Standing::Last,
+                _ => Standing::HasFallback,
+            };
+            let error = match (self.standing == Standing::HasFallback).then(|| pool::rest_of(health, model)).flatten() {
+                Some(rest) => {
+                    candidates.last_resort = candidates.last_resort.or(is_worth_a_try(&rest).then_some(*in_use));
+                    pool::resting(model, rest)
+                }
+                None => match self.checked_turn(fitted.as_deref().unwrap_or(prompt), model, answer_schema).await {
+                    Ok(turn) => return Ok(turn),
+                    Err(error) => error,
+                },
+            };
+            fitted = self.fall_back(prompt, models, &mut candidates, in_use, error).await?;
         }
     }
 
-    /// If `error` is an outage, moves on to the next model that can take the prompt's files.
+    /// If another model may not share the cause of `error`, moves on to the next that can take the prompt's files.
     async fn fall_back(
         &mut self,
         prompt: &Prompt,
         models: &[Arc<Model>],
+        candidates: &mut Candidates,
         in_use: &mut usize,
         mut error: Error,
     ) -> Result<Option<Box<Prompt>>, Error> {
-        let is_ours = matches!(error.reason, Reason::StoreUnavailable | Reason::Overloaded);
-        let is_outage = (error.reason.is_transient() && !is_ours) || error.reason == Reason::ProviderQuotaExhausted;
-        while let Some(next) = models.get(*in_use + 1).filter(|_| is_outage && self.start_over()) {
+        let may_help = pool::is_providers_fault(error.reason) || error.reason == Reason::ContextLengthExceeded;
+        while let Some(position) = candidates.ahead.next().or_else(|| candidates.last_resort.take())
+            && may_help
+            && self.start_over()
+        {
+            let next = &models[position];
             let record = self.host.record();
             record.warnings.add(WarningReason::FallbackUsed, format!("{} took over. {}", next.id, error.message));
             record.model = Some((&**next).into());
-            *in_use += 1;
+            *in_use = position;
             match self.host.fit_files(prompt, next).await {
-                // The fault is still the outage.
+                // The first error is still the cause.
                 Err(unfit) if matches!(unfit.reason, Reason::FileUnsupported | Reason::FileUnreadable) => {
                     error.message = format!("{error} {} could not take over. {unfit}", next.id);
                 }

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer};
+use toolgate_egress::Proxy;
 use toolgate_engine::FileSettings;
 use toolgate_model::Limits;
 use toolgate_store::LogSettings;
 use toolgate_wire::catalog::{Alias, ModelConfig, ProviderConfig};
 use url::Url;
+
+use crate::web::TlsFiles;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +23,7 @@ pub struct Config {
     pub limits: Limits,
     pub files: FileSettings,
     pub log: LogSettings,
+    pub tls: Option<TlsFiles>,
 }
 
 #[derive(Default, Deserialize)]
@@ -32,9 +36,26 @@ pub struct Egress {
     pub proxy: Option<Url>,
 }
 
+impl Egress {
+    /// The config's proxy, or else the one in `HTTPS_PROXY`. `NO_PROXY` applies to either.
+    pub fn proxy(&self) -> Result<Option<Proxy>, &'static str> {
+        let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
+        let parse = |text: String| {
+            let url = proxy_url(&if text.contains("://") { text } else { format!("http://{text}") });
+            url.ok_or("HTTPS_PROXY must be an http or https URL, such as http://proxy.example.com:3128, or be unset")
+        };
+        let url = self.proxy.clone().map(Ok).or_else(|| either_case("HTTPS_PROXY").map(parse)).transpose()?;
+        Ok(url.map(|url| Proxy { url, except: either_case("NO_PROXY").unwrap_or_default() }))
+    }
+}
+
+fn proxy_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
 /// `host:3128` is a URL too, whose scheme is `host`. The message leaves the text out, since it may hold a password.
 fn proxy<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Url>, D::Error> {
-    let url = Url::parse(&String::deserialize(input)?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = proxy_url(&String::deserialize(input)?);
     url.map(Some).ok_or_else(|| serde::de::Error::custom("expected a URL such as \"http://proxy.example.com:3128\""))
 }
 

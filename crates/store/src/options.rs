@@ -17,7 +17,7 @@ pub struct Options {
 }
 
 /// The config's `[log]` table.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LogSettings {
     pub retention_days: u32,

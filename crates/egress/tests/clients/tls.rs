@@ -181,7 +181,7 @@ async fn a_reset_stream_is_not_resent() {
 }
 
 fn proxied(network: Arc<Scripted>) -> Trusted {
-    let proxy = Some("http://me:p%40ss@proxy.test:3128".parse().unwrap());
+    let proxy = Some(Proxy { url: "http://me:p%40ss@proxy.test:3128".parse().unwrap(), except: "direct.test".into() });
     Trusted::with_network(TrustedOptions { proxy, ..TrustedOptions::default() }, network)
 }
 
@@ -218,6 +218,8 @@ async fn a_proxys_refusal_is_named_and_loopback_bypasses_it() {
     let network = server.network(server.address);
     text(proxied(network.clone()).send(get("https://localhost")).await).await;
     assert_eq!(*network.dialled.lock(), ["127.0.0.1:443"]);
+    proxied(network.clone()).send(get("https://direct.test")).await.unwrap_err();
+    assert_eq!(*network.resolved.lock(), ["direct.test"]);
 }
 
 /// Runs itself again as a child, since a process cannot safely change its own environment.

@@ -96,7 +96,7 @@ impl Job {
         crate::documents::inline_data_urls(&mut prompt.messages);
         input::record_input(run, &prompt, is_flow);
 
-        let models = resolve_models(services, context, &model, &fallbacks)?;
+        let models = resolve_models(services, context, &model, &fallbacks, &prompt)?;
         run.model = models.first().map(|model| (&**model).into());
         let mut tools = HashMap::new();
         for name in server_tools {
@@ -154,13 +154,14 @@ fn resolve_models(
     context: &Context,
     first: &String,
     fallbacks: &[String],
+    prompt: &Prompt,
 ) -> Result<Vec<Arc<Model>>, Error> {
     if fallbacks.len() > MAX_FALLBACKS {
         return Err(Error::invalid("fallbacks", format!("there may be at most {MAX_FALLBACKS}")));
     }
     let mut models = Vec::<Arc<Model>>::new();
     for name in [first].into_iter().chain(fallbacks) {
-        for model in services.catalog.resolve(name)? {
+        for model in services.catalog.resolve_for(name, prompt)? {
             context.caller.key.check_model(&[name, &model.id, &model.name])?;
             if models.iter().all(|listed| listed.id != model.id) {
                 models.push(model);

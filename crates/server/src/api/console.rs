@@ -7,7 +7,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Router};
 use http::HeaderMap;
 use toolgate_console::SignedIn;
-use toolgate_model::Key;
+use toolgate_model::{Key, Resting};
 use toolgate_store::Store;
 use toolgate_wire::Error;
 use toolgate_wire::catalog::Catalog;
@@ -33,6 +33,10 @@ impl toolgate_console::Gateway for App {
 
     fn catalog(&self) -> &Catalog {
         &self.engine.catalog
+    }
+
+    fn resting(&self) -> Vec<Resting> {
+        self.engine.resting()
     }
 
     fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Key>, Error> {

@@ -23,6 +23,7 @@ pub async fn metrics(
         runs: app.runs.len(),
         bytes_in_flight: app.engine.limits.bytes_in_flight.saturating_sub(app.in_flight.room()),
         queued_bytes: app.store.queued_bytes(),
+        resting: app.engine.resting(),
     });
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }

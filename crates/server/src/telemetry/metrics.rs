@@ -1,12 +1,14 @@
 //! What `/metrics` shows. No label takes a value that a caller or a model can invent.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use arc_swap::ArcSwap;
 use foldhash::HashSet;
 use http::StatusCode;
 use parking_lot::Mutex;
 use toolgate_engine::Context;
-use toolgate_model::{Attempt, OriginSource, Run};
+use toolgate_model::{Attempt, OriginSource, Resting, Run};
 use toolgate_wire::catalog::Catalog;
 
 use super::prometheus::{Counter, Family, Histogram, Labels, heading};
@@ -18,10 +20,11 @@ pub struct Load {
     pub runs: usize,
     pub bytes_in_flight: usize,
     pub queued_bytes: usize,
+    pub resting: Vec<Resting>,
 }
 
 pub struct Metrics {
-    listed_models: HashSet<String>,
+    listed_models: ArcSwap<HashSet<String>>,
     counts: Mutex<(Families, Labels)>,
 }
 
@@ -54,9 +57,14 @@ impl Metrics {
             calls: Family::new("toolgate_tool_calls_total", "Calls to the tools that the gateway runs."),
             call_time: Family::new("toolgate_tool_call_duration_seconds", "How long tools took."),
         };
-        let aliased = catalog.aliases().flat_map(|(_, models)| models);
-        let listed_models = catalog.models().chain(aliased).map(|model| model.id.clone()).collect();
-        Self { listed_models, counts: Mutex::new((families, Labels::default())) }
+        Self {
+            listed_models: ArcSwap::from_pointee(listed(catalog)),
+            counts: Mutex::new((families, Labels::default())),
+        }
+    }
+
+    pub fn use_catalog(&self, catalog: &Catalog) {
+        self.listed_models.store(listed(catalog).into());
     }
 
     pub fn count_response(&self, status: StatusCode) {
@@ -101,7 +109,7 @@ impl Metrics {
     }
 
     fn model_label<'a>(&self, id: &'a str) -> &'a str {
-        if self.listed_models.contains(id) { id } else { "other" }
+        if self.listed_models.load().contains(id) { id } else { "other" }
     }
 
     pub(super) fn render(&self, load: Load, dropped_spans: u64) -> String {
@@ -124,6 +132,28 @@ impl Metrics {
         ];
         let readings =
             readings.map(|(name, kind, help, value)| format!("{}{name} {value}\n", heading(name, kind, help)));
-        families.iter().map(ToString::to_string).chain(readings).collect()
+        families.iter().map(ToString::to_string).chain(readings).chain([self.render_resting(&load.resting)]).collect()
     }
+
+    fn render_resting(&self, resting: &[Resting]) -> String {
+        const NAME: &str = "toolgate_provider_resting";
+        let mut labels = Labels::default();
+        let series = resting.iter().map(|Resting { provider, key, model, reason, .. }| {
+            let model = model.as_deref().map_or("", |model| self.model_label(model));
+            let pairs = [
+                ("provider", &**provider),
+                ("key", key.as_deref().unwrap_or("")),
+                ("model", model),
+                ("reason", reason),
+            ];
+            format!("{NAME}{{{}}} 1\n", labels.of(&pairs))
+        });
+        let help = "What requests are passing over. An empty key or model stands for all.";
+        [heading(NAME, "gauge", help)].into_iter().chain(series.collect::<BTreeSet<_>>()).collect()
+    }
+}
+
+fn listed(catalog: &Catalog) -> HashSet<String> {
+    let aliased = catalog.aliases().flat_map(|(_, models)| models);
+    catalog.models().chain(aliased).map(|model| model.id.clone()).collect()
 }

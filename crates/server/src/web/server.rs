@@ -8,12 +8,11 @@ use futures_util::TryFutureExt;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Shared;
+use super::Current;
 use super::auth::holder;
 use super::unread::{CountedBody, STALL_TIMEOUT_WHEN_STOPPING, WriteTimeout};
 use crate::Fatal;
@@ -21,6 +20,7 @@ use crate::Fatal;
 const BACKLOG: u32 = 4096;
 /// Also how long an idle connection is kept, so it is above the 60 s at which load balancers reuse theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Server {
     listener: TcpListener,
@@ -41,12 +41,13 @@ impl Server {
         Ok(Self { address: listener.local_addr()?, listener })
     }
 
-    pub async fn serve(self, app: Shared, stop: impl Future<Output = ()>) {
-        let (routes, shared) = (TowerToHyperService::new(crate::api::router(app.clone())), app.clone());
+    pub async fn serve(self, current: Current, stop: impl Future<Output = ()>) {
+        let newest = current.clone();
         let service = service_fn(move |request: http::Request<_>| {
-            let (app, only_reads) = (shared.clone(), request.method().is_safe());
+            let serving = newest.get();
+            let (app, only_reads) = (serving.app.clone(), request.method().is_safe());
             let holder = holder(&app.store, request.headers());
-            routes.call(request).map_ok(move |response| {
+            serving.routes.call(request).map_ok(move |response| {
                 let response = CountedBody::wrap(response, only_reads, app.in_flight.clone(), holder);
                 app.telemetry.metrics.count_response(response.status());
                 response
@@ -55,7 +56,9 @@ impl Server {
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         let connections = GracefulShutdown::new();
-        app.engine.schedule(&app.runs, app.stopping.clone());
+        let first = current.app();
+        first.engine.schedule(&first.runs, first.stopping.clone());
+        drop(first);
         let mut stop = pin!(stop);
         loop {
             let accepted = tokio::select! {
@@ -65,8 +68,22 @@ impl Server {
             match accepted {
                 Ok((socket, _)) => {
                     _ = socket.set_nodelay(true);
-                    let socket = WriteTimeout::new(socket, app.runs.clone());
-                    tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(socket), service.clone())));
+                    let app = current.app();
+                    let (socket, service) = (WriteTimeout::new(socket, app.runs.clone()), service.clone());
+                    let Some(tls) = &app.tls else {
+                        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(socket), service)));
+                        continue;
+                    };
+                    let (handshake, http, watcher) = (tls.accept(socket), http.clone(), connections.watcher());
+                    tokio::spawn(async move {
+                        match tokio::time::timeout(HANDSHAKE_TIMEOUT, handshake).await {
+                            Ok(Ok(stream)) => {
+                                _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await
+                            }
+                            Ok(Err(cause)) => tracing::debug!(%cause, "a TLS handshake failed"),
+                            Err(_) => {}
+                        }
+                    });
                 }
                 // Out of file descriptors, most likely. Trying again at once would only spin.
                 Err(cause) => {
@@ -77,6 +94,7 @@ impl Server {
         }
 
         drop(self.listener);
+        let app = current.app();
         app.stopping.cancel();
         tracing::info!(runs = app.runs.len(), "stopping once the runs under way have ended");
         app.runs.close();

@@ -82,7 +82,7 @@ impl Families for Store {
     }
 
     fn key(&self, id: &str) -> Option<Arc<Key>> {
-        Store::key(self, id)
+        Store::key(self, id).filter(|key| key.check_not_expired().is_ok())
     }
 
     fn definitions(&self) -> Arc<Definitions> {

@@ -63,7 +63,7 @@ impl Gateway {
                 return Some(Err(StartFailure { status, log: self.log() }));
             }
             let log = self.stderr();
-            let (_, rest) = log.get(log_offset..)?.split_once("listening on http://127.0.0.1:")?;
+            let (_, rest) = log.get(log_offset..)?.split_once("listening on http")?.1.split_once("://127.0.0.1:")?;
             rest.split_once(|next: char| !next.is_ascii_digit())?.0.parse().ok().map(Ok)
         });
         self.port = outcome.await?;
@@ -159,6 +159,19 @@ impl Gateway {
         if matches!(self.child.try_wait(), Ok(None)) {
             kill_process(Pid::from_child(&self.child), Signal::TERM).expect("a signal to our own child");
         }
+    }
+
+    /// Rewrites the config file and sends SIGHUP. Returns whether the gateway took it.
+    pub async fn reload(&self, change: impl FnOnce(String) -> String) -> bool {
+        fs::write(self.dir().join("toolgate.toml"), change(self.read("toolgate.toml"))).expect("a written config file");
+        let log_offset = self.stderr().len();
+        kill_process(Pid::from_child(&self.child), Signal::HUP).expect("a signal to our own child");
+        eventually("the gateway to reload", || {
+            let log = self.stderr();
+            let (_, outcome) = log.get(log_offset..)?.split_once("the config was ")?;
+            outcome.contains('\n').then(|| outcome.starts_with("reloaded"))
+        })
+        .await
     }
 
     pub async fn wait_for_exit(&mut self) -> ExitStatus {

@@ -30,7 +30,7 @@ const JOBS: [(&[&str], &[&str]); 7] = [
     (&["jiff", "rand"], &["egress", "model", "providers", "tools", "engine", "store", "console", "server", "cli"]),
     (&["http"], &["egress", "model", "providers", "tools", "engine", "console", "server", "cli"]),
     (&["hyper", "hyper-util", "h2", "socket2"], &["egress", "server"]),
-    (&["tokio-rustls"], &["egress"]),
+    (&["tokio-rustls"], &["egress", "server"]),
     (&["axum"], &["console", "server", "cli"]),
     (&["rusqlite", "tokio-postgres"], &["store"]),
 ];

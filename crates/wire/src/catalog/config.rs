@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::num::NonZeroU64;
 
 use serde::Deserialize;
 
 use super::data::PRESETS;
-use super::{Capabilities, Limits, Patch, Price, Quirks, Tier};
+use super::{Affinity, Capabilities, Limits, Overrides, Patch, Price, Quirks, Tier};
 use crate::dialect::Dialect;
 
 /// Bedrock's ARNs are the longest names.
@@ -26,7 +27,13 @@ pub struct CatalogConfig {
 pub struct ProviderConfig {
     pub dialect: Option<Dialect>,
     pub base_url: Option<String>,
-    pub api_key_env: Option<String>,
+    /// Several are a pool.
+    pub api_key_env: Option<Variables>,
+    pub connect_timeout_ms: Option<NonZeroU64>,
+    pub first_byte_timeout_ms: Option<NonZeroU64>,
+    pub silence_timeout_ms: Option<NonZeroU64>,
+    #[serde(alias = "provider_retries")]
+    pub retries: Option<u32>,
     /// For Bedrock.
     pub region: Option<String>,
     /// For Vertex.
@@ -37,6 +44,29 @@ pub struct ProviderConfig {
     pub resource: Option<String>,
     pub capabilities: Patch<Capabilities>,
     pub quirks: Patch<Quirks>,
+}
+
+impl ProviderConfig {
+    pub(super) fn overrides(&self) -> Overrides {
+        let Self { connect_timeout_ms, first_byte_timeout_ms, silence_timeout_ms, retries, .. } = *self;
+        Overrides { connect_timeout_ms, first_byte_timeout_ms, silence_timeout_ms, retries }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected a variable's name, or a list of names")]
+pub enum Variables {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Variables {
+    pub(super) fn all(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Many(names) => names,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -52,19 +82,36 @@ pub struct ModelConfig {
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(untagged, expecting = "an alias is a model's name or a list of names")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "an alias is a model's name, a list of names, or { models = [...], weights = [...] }"
+)]
 pub enum Alias {
     One(String),
     /// Tried in order.
     Many(Vec<String>),
+    /// Each takes its weight's share of conversations, and the others are its fallbacks. By default the shares are equal.
+    Pool {
+        models: Vec<String>,
+        weights: Option<Vec<f64>>,
+    },
 }
 
 impl Alias {
     pub fn targets(&self) -> &[String] {
         match self {
             Self::One(name) => std::slice::from_ref(name),
-            Self::Many(names) => names,
+            Self::Many(names) | Self::Pool { models: names, .. } => names,
         }
+    }
+
+    /// Its targets, in the order in which this conversation tries them.
+    pub(super) fn targets_for(&self, affinity: impl FnOnce() -> Affinity) -> Vec<&str> {
+        let targets: Vec<_> = self.targets().iter().map(|target| target.trim()).collect();
+        let Self::Pool { weights, .. } = self else { return targets };
+        let weights = weights.iter().flatten().copied().chain(std::iter::repeat(1.0));
+        affinity().order(targets.iter().copied().zip(weights)).into_iter().map(|position| targets[position]).collect()
     }
 }
 
@@ -120,6 +167,15 @@ pub(super) fn check(config: &CatalogConfig) -> Result<(), CatalogError> {
         }
         if matches!(id.as_str(), "builtin" | "flow") {
             return Err(CatalogError::provider(id, "the gateway uses this name itself; choose another."));
+        }
+    }
+    for (name, alias) in &config.aliases {
+        let Alias::Pool { models, weights: Some(weights) } = alias else { continue };
+        if weights.len() != models.len() {
+            return Err(CatalogError::alias(name, "`weights` needs one number for each of the `models`."));
+        }
+        if !weights.iter().all(|weight| (0.0..1e12).contains(weight)) || weights.iter().all(|weight| *weight == 0.0) {
+            return Err(CatalogError::alias(name, "`weights` are numbers from 0 up, and at least one is above 0."));
         }
     }
     for (id, model) in &config.models {

@@ -73,6 +73,7 @@ pub(super) struct Preset {
 pub(super) enum Cloud {
     Aws,
     Google,
+    Azure,
 }
 
 /// A preset's models by name, each with its facts.

@@ -1,5 +1,6 @@
 //! From the name in a request to the models that serve it.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, LazyLock};
 
@@ -8,8 +9,8 @@ use quick_cache::sync::Cache;
 use super::config::{check, check_name};
 use super::data::{self, PRESETS};
 use super::host::{self, Host};
-use super::{Alias, Auth, Capabilities, CatalogConfig, CatalogError, Model, Price, Provider, Tier};
-use crate::{Error, Reason};
+use super::{Affinity, Alias, Auth, Capabilities, CatalogConfig, CatalogError, Model, Price, Provider, Tier};
+use crate::{Error, Prompt, Reason};
 
 const MAX_UNLISTED: usize = 512;
 
@@ -33,7 +34,8 @@ pub struct Catalog {
     models: Vec<Arc<Model>>,
     /// Every id, bare name and alias.
     names: HashMap<String, Resolved>,
-    aliases: Vec<String>,
+    aliases: BTreeMap<String, Alias>,
+    has_pools: bool,
     unlisted: Cache<String, Arc<Model>>,
 }
 
@@ -53,9 +55,17 @@ impl Catalog {
         }
         models.push(probe.clone());
 
-        let aliases = config.aliases.keys().cloned().collect();
-        let mut catalog =
-            Self { hosts, probe, models, names: HashMap::new(), aliases, unlisted: Cache::new(MAX_UNLISTED) };
+        let aliases = config.aliases.clone();
+        let has_pools = aliases.values().any(|alias| matches!(alias, Alias::Pool { .. }));
+        let mut catalog = Self {
+            hosts,
+            probe,
+            models,
+            names: HashMap::new(),
+            aliases,
+            has_pools,
+            unlisted: Cache::new(MAX_UNLISTED),
+        };
         catalog.names = catalog.model_names();
         let mut expanded = HashMap::new();
         for alias in config.aliases.keys() {
@@ -88,6 +98,35 @@ impl Catalog {
         }
     }
 
+    /// Like [`Self::resolve`], with each pool in this conversation's own order.
+    pub fn resolve_for(&self, name: &str, prompt: &Prompt) -> Result<Vec<Arc<Model>>, Error> {
+        let mut models = self.resolve(name)?;
+        if self.has_pools && models.len() > 1 {
+            let (affinity, mut order) = (LazyCell::new(|| Affinity::of(prompt)), Vec::new());
+            self.walk(name, &|| *affinity, &mut order);
+            models.sort_by_key(|model| order.iter().position(|known| known.id == model.id));
+        }
+        Ok(models)
+    }
+
+    /// Adds the models of an alias to `order`. [`Self::expand`] has already refused cycles.
+    fn walk(&self, alias: &str, affinity: &dyn Fn() -> Affinity, order: &mut Vec<Arc<Model>>) {
+        for target in self.aliases.get(alias).map(|alias| alias.targets_for(affinity)).unwrap_or_default() {
+            let models = self.resolve(target).unwrap_or_default();
+            if target == alias {
+                order.extend(models.into_iter().filter(|model| model.id == alias || model.name == alias));
+            } else if self.aliases.contains_key(target) {
+                self.walk(target, affinity, order);
+            } else {
+                order.extend(models);
+            }
+        }
+    }
+
+    pub fn is_pool(&self, alias: &str) -> bool {
+        matches!(self.aliases.get(alias), Some(Alias::Pool { .. }))
+    }
+
     /// By provider, then by name.
     pub fn models(&self) -> impl Iterator<Item = &Arc<Model>> {
         self.models.iter()
@@ -99,7 +138,7 @@ impl Catalog {
 
     /// Each alias with those of its models whose providers are active, which may be none.
     pub fn aliases(&self) -> impl Iterator<Item = (&str, &[Arc<Model>])> {
-        self.aliases.iter().map(|alias| (alias.as_str(), self.names[alias].as_deref().unwrap_or_default()))
+        self.aliases.keys().map(|alias| (alias.as_str(), self.names[alias].as_deref().unwrap_or_default()))
     }
 
     fn model_names(&self) -> HashMap<String, Resolved> {
@@ -175,7 +214,7 @@ impl Catalog {
             let in_part = if wanted.len() > 2 && known.contains(&wanted) { 0.5 } else { 0.0 };
             likeness(&known).max(likeness(own_name) - 0.01).max(in_part)
         };
-        let known = BTreeSet::from_iter(self.names.keys().chain(BARE_NAMES.keys()).chain(&self.aliases));
+        let known = BTreeSet::from_iter(self.names.keys().chain(BARE_NAMES.keys()).chain(self.aliases.keys()));
         let mut near: Vec<_> =
             known.into_iter().map(|known| (score(known), known)).filter(|near| near.0 >= 0.5).collect();
         near.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -210,7 +249,12 @@ fn probe() -> Model {
         name: "probe".into(),
         tier: Tier::Low,
         publisher: title.into(),
-        provider: Arc::new(Provider { id: "builtin".into(), title: title.into(), auth: Auth::None }),
+        provider: Arc::new(Provider {
+            id: "builtin".into(),
+            title: title.into(),
+            auth: Auth::None,
+            overrides: Default::default(),
+        }),
         dialect: None,
         base_url: String::new(),
         issuer: "builtin".into(),

@@ -12,6 +12,7 @@ mod lookup;
 mod model;
 mod patch;
 mod pattern;
+mod pool;
 mod price;
 mod quirks;
 #[cfg(test)]
@@ -20,7 +21,8 @@ mod tests;
 pub use config::{Alias, CatalogConfig, CatalogError, ModelConfig, ProviderConfig};
 pub use entry::ModelEntry;
 pub use lookup::Catalog;
-pub use model::{Auth, Capabilities, Limits, Model, Provider, Tier};
+pub use model::{Auth, Capabilities, Limits, Model, Overrides, Provider, Tier};
 pub use patch::Patch;
+pub use pool::Affinity;
 pub use price::{Bill, LongContext, Price, PriceOptions};
 pub use quirks::*;

@@ -1,5 +1,6 @@
 //! One model on one provider, with every default already applied.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -40,22 +41,39 @@ pub struct Provider {
     /// Its name for people.
     pub title: String,
     pub auth: Auth,
+    pub overrides: Overrides,
+}
+
+/// What a provider's table in the config sets in place of `[limits]`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Overrides {
+    pub connect_timeout_ms: Option<NonZeroU64>,
+    pub first_byte_timeout_ms: Option<NonZeroU64>,
+    pub silence_timeout_ms: Option<NonZeroU64>,
+    pub retries: Option<u32>,
 }
 
 /// How a provider learns who is calling. It names where a secret is, and never holds one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Auth {
     None,
-    /// The value of the environment variable, after the prefix, in the header.
+    /// The value of an environment variable, after the prefix, in the header. Several variables are a pool.
     Header {
         name: String,
         prefix: String,
-        variable: String,
+        variables: Vec<String>,
     },
     AwsSigV4 {
         region: String,
     },
     GoogleOAuth,
+    AzureEntra,
+}
+
+impl Auth {
+    pub fn variables(&self) -> &[String] {
+        if let Self::Header { variables, .. } = self { variables } else { &[] }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

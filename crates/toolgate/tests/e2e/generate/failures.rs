@@ -64,7 +64,6 @@ async fn a_fallback_takes_over_until_the_first_delta_is_out() {
         "[limits]\nprovider_retries = 0\n[aliases]\nsmart = {:?}",
         [first.model(), second.model(), first.model()]
     );
-    let gateway = gateway().toml(config).provider(&first).provider(&second).start().await;
     let text = || Reply::text("From the first.");
     for (reply, stream, falls_back) in [
         (at_once(529), false, true),
@@ -74,6 +73,8 @@ async fn a_fallback_takes_over_until_the_first_delta_is_out() {
         (text().fail(At::FirstDelta, 529, "overloaded"), true, false),
         (Reply::error(400, "your own fault"), false, false),
     ] {
+        // A new one each time, since a gateway rests a model that keeps failing.
+        let gateway = gateway().toml(&config).provider(&first).provider(&second).start().await;
         first.always(reply);
         let before = second.count();
         let outcome = generate(&gateway, request("smart"), stream).await;

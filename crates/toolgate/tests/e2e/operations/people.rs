@@ -189,3 +189,29 @@ async fn rekey_replaces_the_key_file_and_finishes_after_a_crash() {
     node.restart().await;
     assert_the_secret_is_sent(&site, &node).await;
 }
+
+#[tokio::test]
+async fn a_decision_is_audited_and_survives_a_rekey() {
+    let site = Site::sqlite().await;
+    // With no room for background runs, the decision is still unread when the gateway stops.
+    let mut node = site.node().toml("[limits]\nbackground_runs = 0").start().await;
+    node.put("/api/v1/tools/pay", with(tool_with_a_secret(&site), json!({"approval": "admin"}))).await.ok();
+    site.provider.push(Reply::call("pay", "{}"));
+    let waiting = ask(&node, json!({"serverTools": ["pay"]})).await.expect_status(202);
+    let [run, call] = ["runId", "callId"].map(|field| waiting["waitingFor"][0][field].as_str().unwrap());
+    for _ in 0..2 {
+        node.post(&format!("/api/v1/runs/{run}/calls/{call}/decision"), json!({"approve": true, "by": "ada"}))
+            .await
+            .ok();
+    }
+    let audited = node.get("/api/v1/audit?kind=call").await.ok();
+    let [entry] = list(&audited["data"]) else { panic!("{audited}") };
+    assert_eq!((&entry["action"], &entry["detail"]), (&json!("approve"), &json!({"runId": run, "by": "ada"})));
+    node.terminate().await;
+    assert_eq!(site.tools.count(), 0);
+
+    let new = "cd".repeat(32);
+    toolgate(&node, "rekey", &[("TOOLGATE_SECRET_KEY", SECRET_KEY), ("TOOLGATE_NEW_SECRET_KEY", &new)]).await.unwrap();
+    node.restart_with(|_| site.node().env("TOOLGATE_SECRET_KEY", &new)).await.unwrap();
+    assert_eq!(node.get(&format!("/api/v1/runs/{run}?wait=30")).await.ok()["status"], "Succeeded");
+}

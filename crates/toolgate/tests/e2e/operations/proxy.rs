@@ -17,7 +17,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
-use toolgate_testkit::{Gateway, Request};
+use toolgate_testkit::{Gateway, GatewayBuilder, Request};
 
 use super::site::*;
 use crate::support::{gateway, generate, text_of};
@@ -85,19 +85,25 @@ impl Proxy {
     }
 
     /// Its providers have names that no resolver answers for. Only that of `lab` is on the certificate.
+    fn url(&self, password: &str) -> String {
+        format!("http://user:{password}@127.0.0.1:{}", self.port)
+    }
+
     async fn gateway(&self, password: &str) -> Gateway {
+        self.unaware_gateway().toml(format!("egress.proxy = {:?}", self.url(password))).start().await
+    }
+
+    fn unaware_gateway(&self) -> GatewayBuilder {
         let provider = |host| {
             format!(r#"{{ dialect = "openai-chat", base_url = "https://{host}.invalid", api_key_env = "LAB_KEY" }}"#)
         };
         let config = format!(
-            "egress.proxy = \"http://user:{password}@127.0.0.1:{}\"\nlimits.provider_retries = 0\n\
-             providers.lab = {}\nproviders.other = {}",
-            self.port,
+            "limits.provider_retries = 0\nproviders.lab = {}\nproviders.other = {}",
             provider("provider"),
             provider("other"),
         );
         let node = gateway().toml(config).dev().env("LAB_KEY", "canary-provider").env("TOOLGATE_LOG", "trace");
-        node.env("SSL_CERT_FILE", self.certificate.path().to_str().unwrap()).start().await
+        node.env("SSL_CERT_FILE", self.certificate.path().to_str().unwrap())
     }
 }
 
@@ -137,4 +143,16 @@ async fn a_refusal_names_the_proxy_and_not_its_password() {
         "{message}"
     );
     assert!(site.provider.count() == 0 && node.files_containing("canary").is_empty());
+}
+
+#[tokio::test]
+async fn the_usual_variable_names_a_proxy_too() {
+    let site = Site::sqlite().await;
+    let proxy = Proxy::start(&site).await;
+    let without_scheme = proxy.url("canary%40proxy").replace("http://", "");
+    let node = proxy.unaware_gateway().env("https_proxy", without_scheme).env("NO_PROXY", "other.test").start().await;
+    ask(&node, json!({})).await.ok();
+    assert_eq!(proxy.heads.lock().len(), 1);
+    let refused = gateway().env("HTTPS_PROXY", proxy.url("canary").replace("http", "socks5")).try_start().await;
+    assert!(refused.is_err_and(|failure| failure.log.contains("HTTPS_PROXY") && !failure.log.contains("canary")));
 }

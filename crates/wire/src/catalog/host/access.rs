@@ -56,12 +56,11 @@ impl Access<'_> {
 
     /// A setting of another provider would have no effect here.
     pub fn refuse_foreign_settings(&self) -> Result<(), String> {
-        let has_resource = self.preset.is_some_and(|preset| preset.base_url.contains("{resource}"));
         let settings = [
             ("region", &self.config.region, self.cloud() == Some(Cloud::Aws), "Bedrock"),
             ("project", &self.config.project, self.cloud() == Some(Cloud::Google), "Vertex"),
             ("location", &self.config.location, self.cloud() == Some(Cloud::Google), "Vertex"),
-            ("resource", &self.config.resource, has_resource, "Azure"),
+            ("resource", &self.config.resource, self.cloud() == Some(Cloud::Azure), "Azure"),
         ];
         match settings.into_iter().find(|(_, value, applies, _)| value.is_some() && !applies) {
             Some((key, .., owner)) => Err(format!("`{key}` is a setting of {owner} only; remove it.")),
@@ -120,22 +119,20 @@ impl Access<'_> {
                 };
                 template.replace("{host}", &host).replace("{project}", &project).replace("{location}", location)
             }
-            None if template.contains("{resource}") => {
-                template.replace("{resource}", &needed("resource", &self.config.resource, &[])?)
-            }
+            Some(Cloud::Azure) => template.replace("{resource}", &needed("resource", &self.config.resource, &[])?),
             None => template.to_owned(),
         })
     }
 
     pub fn auth(&self) -> Result<Auth, String> {
-        if let Some(variable) = self.stated_key()?.or(self.usual_key()) {
+        if let Some(variables) = self.stated_keys()?.or_else(|| Some(vec![self.usual_key()?.to_owned()])) {
             let name = self.preset.and_then(|preset| preset.key_header.as_deref()).unwrap_or(match self.dialect {
                 Dialect::Anthropic => "x-api-key",
                 Dialect::Gemini => "x-goog-api-key",
                 _ => "authorization",
             });
             let prefix = if name == "authorization" { "Bearer " } else { "" };
-            return Ok(Auth::Header { name: name.into(), prefix: prefix.into(), variable: variable.into() });
+            return Ok(Auth::Header { name: name.into(), prefix: prefix.into(), variables });
         }
         // A host at an address of the user's may be a proxy that wants nothing, so it takes a sign of the cloud.
         let wanted = |setting: &Option<String>, variables: &[&str]| {
@@ -150,23 +147,40 @@ impl Access<'_> {
             Some(Cloud::Google) if wanted(&self.config.project, &["GOOGLE_APPLICATION_CREDENTIALS"]) => {
                 Auth::GoogleOAuth
             }
+            Some(Cloud::Azure) if wanted(&self.config.resource, &["AZURE_CLIENT_ID", "IDENTITY_ENDPOINT"]) => {
+                Auth::AzureEntra
+            }
             _ => Auth::None,
         })
     }
 
-    fn stated_key(&self) -> Result<Option<&str>, String> {
-        match self.config.api_key_env.as_deref().map(str::trim) {
-            Some(name) if self.variable(name).is_none() => {
-                // What does not look like a variable's name may be the key itself, and is not repeated.
-                Err(if name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
-                    format!("`api_key_env` names {name}, which is not set; set it, or remove `api_key_env`.")
-                } else if name.starts_with('$') {
-                    "`api_key_env` is the name of an environment variable, without `$`.".into()
-                } else {
-                    "`api_key_env` must be the name of an environment variable that is set, not the key itself.".into()
-                })
+    fn stated_keys(&self) -> Result<Option<Vec<String>>, String> {
+        let Some(stated) = &self.config.api_key_env else { return Ok(None) };
+        let mut variables = Vec::new();
+        for name in stated.all().iter().map(|name| name.trim().to_owned()) {
+            if self.variable(&name).is_none() {
+                return Err(not_set(&name));
             }
-            name => Ok(name),
+            if variables.contains(&name) {
+                return Err(format!("`api_key_env` names {name} twice."));
+            }
+            variables.push(name);
         }
+        if variables.is_empty() {
+            Err("`api_key_env` names no variable; name one, or remove it.".into())
+        } else {
+            Ok(Some(variables))
+        }
+    }
+}
+
+/// What does not look like a variable's name may be the key itself, and is not repeated.
+fn not_set(name: &str) -> String {
+    if name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
+        format!("`api_key_env` names {name}, which is not set; set it, or remove it from `api_key_env`.")
+    } else if name.starts_with('$') {
+        "`api_key_env` is the name of an environment variable, without `$`.".into()
+    } else {
+        "`api_key_env` must be the name of an environment variable that is set, not the key itself.".into()
     }
 }

@@ -54,7 +54,7 @@ impl Host {
         let title = preset.map_or(id, |preset| &preset.title).to_owned();
         Ok(Some(Self {
             lacks_key: wants_key && auth == Auth::None,
-            provider: Arc::new(Provider { id: id.to_owned(), title, auth }),
+            provider: Arc::new(Provider { id: id.to_owned(), title, auth, overrides: config.overrides() }),
             preset,
             dialect,
             base_url,

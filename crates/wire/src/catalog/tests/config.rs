@@ -30,7 +30,8 @@ fn a_config_changes_only_what_it_states() {
     let tiny = model(&catalog, "tiny");
     assert_eq!((tiny.tier, tiny.capabilities.tool_use, tiny.price.as_ref().unwrap().input), (Tier::High, false, 2.0));
     assert!(!tiny.capabilities.media_types.is_empty());
-    let bearer = Auth::Header { name: "authorization".into(), prefix: "Bearer ".into(), variable: "LAB_KEY".into() };
+    let bearer =
+        Auth::Header { name: "authorization".into(), prefix: "Bearer ".into(), variables: vec!["LAB_KEY".into()] };
     assert_eq!(tiny.provider.auth, bearer);
 }
 
