@@ -180,9 +180,8 @@ def test_every_path_in_the_contributors_guide_exists():
 
 def test_every_error_reason_is_listed(gateway):
     reasons = gateway.api("GET", "/openapi.json")["components"]["schemas"]["Reason"]["enum"]
-    page = (harness.ROOT / "docs" / "api.md").read_text()
-    # A caller that has left reads no error.
-    assert [reason for reason in reasons if f"`{reason}`" not in page] == ["cancelled"]
+    page = (harness.ROOT / "docs" / "reasons.md").read_text()
+    assert [reason for reason in reasons if f"`{reason}`" not in page] == []
 
 
 @pytest.mark.parametrize("page", MARKDOWN, ids=lambda page: page.name)
