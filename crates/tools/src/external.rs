@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::header::LOCATION;
 use http::response::Parts;
 use http::{Request, StatusCode};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -12,6 +13,7 @@ use toolgate_model::definitions::Method;
 use toolgate_model::{Limits, Mask};
 use toolgate_wire::{Failure, FailureReason};
 
+use crate::compression::{self, DecodeError};
 use crate::{CallContext, CallOutcome, ToolRequest, Tools, response};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
@@ -43,7 +45,7 @@ pub(crate) async fn call(tools: &Tools, context: &CallContext, request: &ToolReq
 
 fn is_temporary(outcome: &CallOutcome) -> bool {
     let unreached = outcome.failure.as_ref().is_some_and(|failure| failure.is(FailureReason::ConnectionFailed));
-    unreached || matches!(outcome.http_status, Some(502..=504))
+    unreached || (outcome.failure.is_some() && matches!(outcome.http_status, Some(502..=504)))
 }
 
 async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome {
@@ -57,11 +59,24 @@ async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome
     };
 
     let limits = &tools.limits;
+    let is_result = head.status.is_success() || tool.accepted_statuses.contains(&head.status.as_u16());
     let may_be_file = head.status.is_success() && response::may_be_file(&head.headers);
     let limit = limits.tool_response_bytes.max(if may_be_file { limits.file_bytes } else { 0 });
     let outcome = match body.bytes(limit).await {
-        body if !head.status.is_success() => refused(head.status, &body.unwrap_or_default(), mask),
-        Ok(body) => answered(&head, tool.uri.path(), body, limits).await,
+        body if !is_result => {
+            let body = decompressed(&head, body.unwrap_or_default(), limit).await.unwrap_or_default();
+            refused(head.status, &body, mask).pointing_to(&head)
+        }
+        // Without a body, only the status tells the model what happened.
+        Ok(body) if body.is_empty() && !head.status.is_success() => {
+            CallOutcome { content: format!("The tool answered {}.", head.status), ..CallOutcome::default() }
+                .pointing_to(&head)
+        }
+        Ok(body) => match decompressed(&head, body, limit).await {
+            Ok(body) => answered(&head, tool.uri.path(), body, limits).await,
+            Err(DecodeError::TooLarge) => too_large(limit),
+            Err(cause) => unreadable(&cause),
+        },
         Err(BodyError::TooLarge { limit }) => too_large(limit),
         Err(broken) => {
             lost(tool.method, 502, FailureReason::ConnectionFailed, format!("The tool's response broke off: {broken}."))
@@ -71,14 +86,37 @@ async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome
     CallOutcome { http_status: Some(head.status.as_u16()), ..outcome }
 }
 
+async fn decompressed(head: &Parts, body: Bytes, limit: usize) -> Result<Bytes, DecodeError> {
+    let codings = compression::codings(&head.headers);
+    if codings.is_empty() || body.is_empty() {
+        return Ok(body);
+    }
+    let decoded = tokio::task::spawn_blocking(move || compression::decode(&codings, body, limit)).await;
+    decoded.map_err(std::io::Error::other)?
+}
+
+impl CallOutcome {
+    /// Adds where a redirect points. Its query is left out, since that is often a signature.
+    fn pointing_to(mut self, head: &Parts) -> Self {
+        let Some(location) = head.headers.get(LOCATION).filter(|_| head.status.is_redirection()) else { return self };
+        let location = String::from_utf8_lossy(location.as_bytes());
+        let note = format!(" It points to {}", location.split(['?', '#']).next().unwrap_or_default());
+        match &mut self.failure {
+            Some(failure) => {
+                self.content += if self.content == failure.message { &note } else { "" };
+                failure.message += &note;
+            }
+            None => self.content += &note,
+        }
+        self
+    }
+}
+
+fn unreadable(cause: &dyn Display) -> CallOutcome {
+    CallOutcome::failed(502, FailureReason::ResponseUnreadable, format!("The tool's response cannot be read: {cause}."))
+}
+
 async fn answered(head: &Parts, path: &str, body: Bytes, limits: &Limits) -> CallOutcome {
-    let unreadable = |cause: &dyn Display| {
-        CallOutcome::failed(
-            502,
-            FailureReason::ResponseUnreadable,
-            format!("The tool's response cannot be read: {cause}."),
-        )
-    };
     match response::text_type(&head.headers, path, &body) {
         Some(_) if body.len() > limits.tool_response_bytes => too_large(limits.tool_response_bytes),
         Some(file) => match toolgate_files::decode_text(&body, &file) {

@@ -4,13 +4,17 @@
 //! model, never an error of the run.
 
 mod arguments;
+mod body;
+mod compression;
 pub mod encoding;
 mod external;
+mod fill;
 mod mcp;
 mod outcome;
 mod placeholders;
 mod request;
 pub mod response;
+mod styles;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -70,9 +74,9 @@ impl PlannedCall {
     /// Differs between calls that would do different things. Secrets and per-call headers play no part.
     pub fn digest(&self) -> String {
         let remote_name = if let Plan::Mcp(call) = &self.0 { call.remote_name.as_str() } else { "" };
-        let ToolRequest { method, target_url, body, .. } = self.request();
+        let ToolRequest { method, target_url, public_headers, body, .. } = self.request();
         let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-        hash.update(format!("{} {target_url} {remote_name}\n", method.http()).as_bytes());
+        hash.update(format!("{} {target_url} {remote_name} {public_headers:?}\n", method.http()).as_bytes());
         hash.update(body);
         hex::encode(hash.finish())
     }

@@ -1,144 +1,130 @@
-//! Fills a tool's URL, so that neither the model's values nor the caller's can replace the other's.
+//! Where the value of a `[[name]]` comes from, and how it is encoded for its place.
 
-use std::collections::{HashMap, HashSet};
-use std::fmt::Write;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use toolgate_model::definitions::{COMPONENT, Segment, Template, ToolUrl};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use toolgate_model::definitions::{COMPONENT, RUN_PLACEHOLDERS, Segment, Serialization, Template, fold_name};
 use toolgate_model::{Variables, plain};
-use toolgate_wire::json::Json;
+use toolgate_wire::json::{Json, Text};
 use toolgate_wire::{Failure, FailureReason};
 
-use crate::arguments::{Arguments, invalid};
+use crate::arguments::Arguments;
+use crate::styles;
 
-/// For what the tool's author wrote, whose own escapes and delimiters stand.
-const LITERAL: &AsciiSet =
+/// For what the tool's author wrote in a URL, whose own escapes and delimiters stand.
+pub(crate) const LITERAL: &AsciiSet =
     &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`').add(b'{').add(b'}').add(b'|').add(b'^');
+const COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b',').add(b';').add(b'\\');
 
-pub(crate) struct FilledUrl {
-    pub path: String,
-    /// Encoded `key=value` pairs.
-    pub query: Vec<String>,
-    /// The arguments that are still to be sent.
-    pub rest: Variables,
-    /// The undeclared arguments that were left out because they could have shadowed a value that is not the model's to give.
-    pub ignored: Vec<String>,
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
+    Path,
+    Query,
+    Cookie,
+    Markup,
+    Text,
 }
 
-struct Filler<'a> {
-    variables: &'a Variables,
-    arguments: &'a Arguments,
-    consumed: HashSet<&'a str>,
-    /// The folded names under which the caller's values, or secrets, travel. A secret has no value here.
-    callers: HashMap<String, Option<Json>>,
-    /// How many placeholders the caller has filled.
-    filled_by_caller: usize,
+/// What placeholders are filled from.
+#[derive(Clone, Copy)]
+pub(crate) struct Sources<'a> {
+    /// The values of [`RUN_PLACEHOLDERS`], in their order.
+    pub run: [Option<&'a str>; 3],
+    pub variables: &'a Variables,
+    pub arguments: &'a Arguments,
 }
 
-/// `rest_in_query` says whether the remaining arguments will stand beside the URL's own pairs.
-pub(crate) fn fill<'a>(
-    url: &ToolUrl<'a>,
-    secret_keys: impl Iterator<Item = &'a String>,
-    variables: &'a Variables,
-    arguments: &'a Arguments,
-    rest_in_query: bool,
-) -> Result<FilledUrl, Failure> {
-    let callers = secret_keys.map(|key| (fold(key), None)).collect();
-    let mut filler = Filler { variables, arguments, consumed: HashSet::new(), callers, filled_by_caller: 0 };
-    let path = filler.expand(url.path, true).map_err(missing)?;
-    // Some servers decode a path before they resolve it, so an escaped slash parts segments too.
-    if percent_decode_str(&path).decode_utf8_lossy().split(['/', '\\']).any(|segment| matches!(segment, "." | "..")) {
-        return Err(invalid("a value in the URL's path may not be, or hold, `.` or `..` as a segment".into()));
-    }
-
-    let (mut query, mut keys) = (Vec::new(), HashMap::new());
-    for (key, value) in url.pairs() {
-        let filled_before = filler.filled_by_caller;
-        let value = match value.map(|value| filler.expand(value, false)).transpose() {
-            Ok(value) => value,
-            // The arguments are valid, so a declared one that is absent is optional. A caller's value is never dropped with it.
-            Err(name) if arguments.declares(name) && !filler.uses_caller(value.unwrap_or_default()) => continue,
-            Err(name) => return Err(missing(name)),
-        };
-        let folded = fold(&percent_decode_str(key).decode_utf8_lossy());
-        let decoded = percent_decode_str(value.as_deref().unwrap_or_default()).decode_utf8_lossy();
-        let sent = Json::from(&serde_json::Value::from(decoded));
-        if filler.filled_by_caller > filled_before {
-            filler.callers.entry(folded.clone()).or_insert_with(|| Some(sent.clone()));
-        }
-        keys.insert(folded, Some(sent));
-        let key = utf8_percent_encode(key, LITERAL);
-        query.push(value.map_or_else(|| key.to_string(), |value| format!("{key}={value}")));
-    }
-
-    let supplied: HashSet<_> = variables.keys().map(|name| fold(name)).collect();
-    let (mut rest, mut ignored) = (Variables::new(), Vec::new());
-    for (name, value) in arguments.values.iter().filter(|(name, _)| !filler.consumed.contains(name.as_str())) {
-        let whole = fold(name);
-        if arguments.declares(name) {
-            if let Some(sent) = filler.callers.get(&whole).or(keys.get(&whole).filter(|_| rest_in_query)) {
-                arguments.check_agrees(name, sent.as_ref())?;
-                continue;
-            }
-        } else {
-            // PHP and Rails read `id[]` as `id`.
-            let stem = fold(name.split('[').next().unwrap_or_default());
-            let is_taken =
-                |name| filler.callers.contains_key(name) || keys.contains_key(name) || supplied.contains(name);
-            if is_taken(&whole) || is_taken(&stem) {
-                ignored.push(name.clone());
-                continue;
-            }
-        }
-        rest.insert(name.clone(), value.clone());
-    }
-    Ok(FilledUrl { path, query, rest, ignored })
+pub(crate) struct Filler<'a> {
+    sources: Sources<'a>,
+    styles: &'a BTreeMap<String, Serialization>,
+    /// The arguments that have filled a placeholder.
+    pub consumed: HashSet<String>,
+    /// The caller's values that have filled one, by their folded names.
+    pub supplied: HashMap<String, Json>,
 }
 
 impl<'a> Filler<'a> {
-    /// The filled text, or the name of a placeholder that has no value.
-    fn expand(&mut self, template: &'a str, in_path: bool) -> Result<String, &'a str> {
+    pub fn new(sources: Sources<'a>, styles: &'a BTreeMap<String, Serialization>) -> Self {
+        Self { sources, styles, consumed: HashSet::new(), supplied: HashMap::new() }
+    }
+
+    /// The filled text. Nothing, if it is only for an optional argument that the model left out.
+    pub fn expand(&mut self, template: &str, place: Place) -> Result<Option<String>, Failure> {
+        let (literal, escapes) = match place {
+            Place::Path | Place::Query => (Some(LITERAL), Some(COMPONENT)),
+            Place::Cookie => (None, Some(COOKIE)),
+            Place::Markup | Place::Text => (None, None),
+        };
         let mut filled = String::new();
         for segment in Template(template) {
-            let (text, escapes) = match segment {
-                Segment::Literal(text) => (text.into(), LITERAL),
-                // An empty segment would name another resource, often the whole collection.
-                Segment::Placeholder(name) => match self.value(name).filter(|value| !(in_path && value.is_empty())) {
-                    Some(value) => (value, COMPONENT),
-                    None => return Err(name),
-                },
+            let name = match (segment, literal) {
+                (Segment::Placeholder(name), _) => name,
+                (Segment::Literal(text), Some(escapes)) => {
+                    filled.extend(utf8_percent_encode(text, escapes));
+                    continue;
+                }
+                (Segment::Literal(text), None) => {
+                    filled += text;
+                    continue;
+                }
             };
-            _ = write!(filled, "{}", utf8_percent_encode(&text, escapes));
+            let value = self.whole(name)?.filter(|value| plain(value).is_some());
+            match value.map(|value| styles::text(name, &value, self.styles.get(name).copied(), escapes)) {
+                // An empty segment would name another resource, often the whole collection.
+                text if place == Place::Path && text.as_ref().is_none_or(String::is_empty) => {
+                    return Err(missing(name));
+                }
+                Some(text) if place == Place::Markup => filled += &markup(&text),
+                Some(text) => filled += &text,
+                // A caller's value is never dropped along with an argument.
+                None if self.uses_caller(template) => return Err(missing(name)),
+                None => return Ok(None),
+            }
         }
-        Ok(filled)
+        Ok(Some(filled))
     }
 
-    fn value(&mut self, name: &'a str) -> Option<String> {
-        if let Some(supplied) = self.variables.get(name).and_then(plain) {
-            self.callers.insert(fold(name), self.variables.get(name).cloned());
-            self.filled_by_caller += 1;
-            return Some(supplied);
+    /// The caller's value, or else the model's. The arguments are valid, so a declared one that is absent is optional.
+    pub fn whole(&mut self, name: &str) -> Result<Option<Json>, Failure> {
+        let arguments = self.sources.arguments;
+        if let Some(value) = self.callers_value(name) {
+            self.supplied.insert(fold_name(name), value.clone());
+            return Ok(Some(value));
         }
-        let argument = self.arguments.values.get(name).filter(|_| self.arguments.declares(name))?;
-        self.consumed.insert(name);
-        plain(argument)
+        if !arguments.declares(name) || RUN_PLACEHOLDERS.contains(&name) {
+            return Err(missing(name));
+        }
+        self.consumed.insert(name.to_owned());
+        Ok(arguments.values.get(name).cloned())
     }
 
-    fn uses_caller(&self, template: &str) -> bool {
-        Template(template)
-            .placeholders()
-            .any(|name| self.variables.contains_key(name) || !self.arguments.declares(name))
+    /// Whether the model has no say in some placeholder of the text.
+    pub fn uses_caller(&self, template: &str) -> bool {
+        let is_models = |name: &str| self.sources.arguments.declares(name) && self.callers_value(name).is_none();
+        !Template(template).placeholders().all(is_models)
+    }
+
+    fn callers_value(&self, name: &str) -> Option<Json> {
+        match RUN_PLACEHOLDERS.iter().position(|own| *own == name) {
+            Some(index) => self.sources.run[index].map(|text| Text::from(text).into()),
+            None => self.sources.variables.get(name).filter(|value| plain(value).is_some()).cloned(),
+        }
     }
 }
 
-/// Frameworks bind `schema_id`, `SchemaId` and `schema.id` to the same field, so they count as one name.
-fn fold(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
+/// The name in a text that is one placeholder and nothing else.
+pub(crate) fn sole_placeholder(text: &str) -> Option<&str> {
+    let mut segments = Template(text);
+    if let (Some(Segment::Placeholder(name)), None) = (segments.next(), segments.next()) { Some(name) } else { None }
+}
+
+fn markup(text: &str) -> String {
+    let escapes = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&apos;")];
+    escapes.iter().fold(text.to_owned(), |text, (special, entity)| text.replace(*special, entity))
 }
 
 fn missing(name: &str) -> Failure {
-    let message = format!(
-        "The tool's URL needs a value for `{name}`, and neither the run's parameters nor the arguments have one."
-    );
+    let message =
+        format!("The tool needs a value for `{name}`, and neither the run's parameters nor the arguments have one.");
     Failure::new(422, FailureReason::PlaceholderMissing, message)
 }

@@ -7,14 +7,15 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use secrecy::ExposeSecret;
-use toolgate_model::definitions::{COMPONENT, Method, Origins, Target, ToolDefinition, ToolType};
-use toolgate_model::{CallRecord, Caller, Limits, Variables, plain};
-use toolgate_wire::json::{Json, writer};
+use toolgate_model::definitions::{Method, Origins, Target, ToolDefinition};
+use toolgate_model::{CallRecord, Caller, Limits, Variables};
 use toolgate_wire::{Failure, OpenEnum, WarningReason, Warnings};
 
 use crate::arguments::{Arguments, invalid};
-use crate::placeholders::{FilledUrl, fill};
-use crate::{CallContext, timeout};
+use crate::fill::{self, Filled, fill};
+use crate::placeholders::Sources;
+use crate::styles::pair;
+use crate::{CallContext, body, timeout};
 
 const DEFAULT_TOKEN_HEADER: &str = "x-tool-token";
 const RUN_ID: &str = "x-shuttle-run-id";
@@ -30,11 +31,14 @@ pub(crate) struct ToolRequest {
     pub headers: HeaderMap,
     /// The one of them that holds the callback token.
     pub token_header: Option<HeaderName>,
-    /// The arguments that did not go into the URL, as a JSON object. Empty if all did.
+    /// For an `mcp` tool, its arguments as a JSON object.
     pub body: Bytes,
+    pub accepted_statuses: Vec<u16>,
     pub timeout: Duration,
     /// The URL without its secrets.
     pub target_url: String,
+    /// The tool's `publicHeaders`, filled.
+    pub public_headers: Vec<(String, String)>,
     pub wants_token: bool,
 }
 
@@ -62,39 +66,37 @@ impl ToolRequest {
             warnings.add(WarningReason::CallbackOriginMissing, message);
         }
 
-        let in_query = tool.tool_type == ToolType::External && matches!(tool.method, Method::Get | Method::Delete);
-        let FilledUrl { path, mut query, rest, ignored } =
-            fill(&target.url, target.secret_query.keys(), &options.variables, arguments, in_query)?;
-        for name in ignored {
+        let call_id = record.id.decode();
+        let run = [Some(&*context.run_id), options.customer_id.as_deref(), Some(&*call_id)];
+        let mut filled = fill(tool, &target, Sources { run, variables: &options.variables, arguments })?;
+        for name in &filled.ignored {
             let message = format!(
                 "The model's argument `{name}` to `{}` was left out: that value is not its to give.",
                 tool.name
             );
             warnings.add(WarningReason::ArgumentIgnored, message);
         }
-        let mut body = Vec::new();
-        if in_query {
-            query.extend(query_pairs(&rest));
-        } else {
-            writer::object(&mut body, |fields| rest.iter().for_each(|(name, value)| _ = fields.entry(name, value)));
-        }
+        let (format, _) = fill::format(tool);
+        let body = filled.body.take().map(|body| body::encode(tool, format, &body)).transpose()?;
 
-        let mut request = Self::to(limits, &context.caller, tool, &target, &path, query)?;
+        let mut request = Self::to(limits, &context.caller, tool, &target, filled)?;
         // The id is the provider's text, and may hold anything.
-        let call_id = utf8_percent_encode(&record.id.decode(), CONTROLS).to_string();
+        let call_id = utf8_percent_encode(&call_id, CONTROLS).to_string();
         let traceparent = context.caller.trace.header(&context.run_id, record);
         set_headers(
             &mut request.headers,
             [(RUN_ID, &*context.run_id), (CALL_ID, &call_id), (TRACEPARENT, &traceparent)],
         );
-        if !in_query {
+        if let Some((bytes, content_type)) = body {
+            request.body = bytes.into();
+            content_type.into_iter().for_each(|value| _ = request.headers.insert(CONTENT_TYPE, value));
             request.headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         }
 
         record.target_url = Some(request.target_url.clone());
         record.origin_source = Some(target.source);
         record.withheld_headers = target.withheld();
-        Ok(Self { body: body.into(), ..request })
+        Ok(request)
     }
 
     /// A request to a tool's endpoint that is part of no run.
@@ -105,9 +107,8 @@ impl ToolRequest {
         origins: &Origins,
     ) -> Result<Self, Failure> {
         let target = Target::resolve(tool, None, caller.callback_origin.as_ref(), origins)?;
-        let FilledUrl { path, query, .. } =
-            fill(&target.url, target.secret_query.keys(), &Variables::new(), &Arguments::default(), false)?;
-        Self::to(limits, caller, tool, &target, &path, query)
+        let sources = Sources { run: [None; 3], variables: &Variables::new(), arguments: &Arguments::default() };
+        Self::to(limits, caller, tool, &target, fill(tool, &target, sources)?)
     }
 
     /// Adds the secrets that the target may have. The token replaces a stored header of its name.
@@ -116,23 +117,24 @@ impl ToolRequest {
         caller: &Caller,
         tool: &ToolDefinition,
         target: &Target<'_>,
-        path: &str,
-        mut query: Vec<String>,
+        Filled { path, mut query, headers: public, .. }: Filled,
     ) -> Result<Self, Failure> {
-        let (target_url, wants_token) = (url(target, path, &query), target.gets_token);
+        let path = path.as_str();
+        let target_url = url(target, path, &query);
         let secrets = target.secret_query.iter().filter(|_| target.gets_secret_query);
         query.extend(secrets.map(|(name, secret)| pair(name, secret.expose().unwrap_or_default())));
         let uri = url(target, path, &query).parse();
         let uri = uri.map_err(|cause| invalid(format!("they do not fit in a URL ({cause})")))?;
 
-        let public = tool.public_headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let filled = public.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let stored = target.headers.iter().filter(|_| target.gets_headers);
         let stored = stored.filter_map(|(name, secret)| Some((name.as_str(), secret.expose()?)));
         let token_header = tool.callback_token_header.as_deref().unwrap_or(DEFAULT_TOKEN_HEADER);
         let token = caller.callback_token.as_ref().filter(|_| target.gets_token);
-        let token = token.map(|token| (token_header, token.expose_secret()));
+        let token = token.map(|token| with_scheme(tool.callback_token_scheme.as_deref(), token.expose_secret()));
+        let token = token.as_deref().map(|token| (token_header, token));
         let mut headers = HeaderMap::new();
-        set_headers(&mut headers, public.chain(stored).chain(token));
+        set_headers(&mut headers, filled.chain(stored).chain(token));
 
         let token_header = token.and_then(|(name, _)| name.try_into().ok());
         let timeout = timeout(limits, tool);
@@ -142,23 +144,19 @@ impl ToolRequest {
             headers,
             token_header,
             body: Bytes::new(),
+            accepted_statuses: tool.accept_statuses.clone(),
             timeout,
             target_url,
-            wants_token,
+            wants_token: target.gets_token,
+            public_headers: public,
         })
     }
 }
 
-/// A list repeats its key, an object goes as JSON, and `null` is left out.
-fn query_pairs(arguments: &Variables) -> impl Iterator<Item = String> {
-    arguments.iter().flat_map(|(name, value)| {
-        let items = value.parse::<Vec<Json>>().unwrap_or_else(|_| vec![value.clone()]);
-        items.into_iter().filter_map(move |item| Some(pair(name, &plain(&item)?)))
-    })
-}
-
-fn pair(name: &str, value: &str) -> String {
-    format!("{}={}", utf8_percent_encode(name, COMPONENT), utf8_percent_encode(value, COMPONENT))
+/// A caller may have put the scheme in its token already.
+fn with_scheme(scheme: Option<&str>, token: &str) -> String {
+    let is_missing = |scheme: &&str| !token.split_once(' ').is_some_and(|(own, _)| own.eq_ignore_ascii_case(scheme));
+    scheme.filter(is_missing).map_or_else(|| token.to_owned(), |scheme| format!("{scheme} {token}"))
 }
 
 fn url(target: &Target<'_>, path: &str, query: &[String]) -> String {

@@ -6,6 +6,7 @@ mod definitions;
 mod flows;
 mod limits;
 mod many_tools;
+mod requests;
 mod secrets;
 mod trust;
 mod urls;
