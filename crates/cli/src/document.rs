@@ -10,9 +10,10 @@ use toolgate_wire::json::MAX_NESTING;
 
 use crate::outline::Outline;
 use crate::terminal::{self, Format};
+use crate::tree::Tree;
 use crate::{Fatal, text};
 
-const MAX_BYTES: usize = 64 << 20;
+pub const MAX_BYTES: usize = 64 << 20;
 const MAX_NODES: usize = 4_000_000;
 
 /// Fields that say nothing when they are empty.
@@ -38,8 +39,12 @@ impl InputFile {
         if read.map_err(|cause| format!("cannot read {label}: {cause}"))? > MAX_BYTES {
             return Err(format!("{label} is larger than {} MiB. Split it", MAX_BYTES >> 20).into());
         }
-        let text = text::decode(&label, &bytes)?;
-        match parse(text.as_bytes()).map_err(|cause| format!("{label}: {cause}"))? {
+        Self::parse(label, &bytes)
+    }
+
+    pub fn parse(label: String, bytes: &[u8]) -> Result<Self, Fatal> {
+        let text = text::decode(&label, bytes)?;
+        match parse::<Tree>(text.as_bytes()).map_err(|cause| format!("{label}: {cause}"))?.0 {
             value @ Value::Object(_) => Ok(Self { label, value, text }),
             Value::Null => Err(format!("{label} is empty").into()),
             _ => Err(format!("{label} should hold a map of names to values, in YAML or JSON").into()),

@@ -23,6 +23,7 @@ mod serve;
 mod terminal;
 mod text;
 mod transfer;
+mod tree;
 
 use std::convert::Infallible;
 use std::path::PathBuf;

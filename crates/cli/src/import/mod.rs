@@ -4,6 +4,7 @@ mod openapi;
 
 use clap::{Args, Subcommand};
 use http::Method;
+use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use toolgate_model::definitions::{Action, Change};
@@ -12,6 +13,8 @@ use toolgate_server::config::variable;
 use crate::client::{Callback, Client, Connection, typed};
 use crate::terminal::{self, Format};
 use crate::{Ending, Fatal, apply, document, pair, secrets};
+
+const MAX_REPEATS: usize = 20;
 
 #[derive(Args)]
 pub struct Import {
@@ -25,9 +28,6 @@ pub struct Import {
     /// Print the tools as a definitions file, and store nothing
     #[arg(long, global = true, conflicts_with = "dry_run")]
     print: bool,
-    /// Replace stored tools of the same names
-    #[arg(long, global = true)]
-    replace: bool,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -42,11 +42,14 @@ struct Common {
     /// A secret header for each tool. `${NAME}` in it is read from the environment. May be repeated
     #[arg(long = "header", global = true, value_name = "NAME=VALUE", value_parser = pair)]
     headers: Vec<(String, String)>,
+    /// Replace stored tools of the same names, and edits that were made to imported ones
+    #[arg(long, global = true)]
+    replace: bool,
 }
 
 #[derive(Subcommand)]
 enum Source {
-    /// Make caller-hosted tools from an OpenAPI 3 document
+    /// Make tools from an OpenAPI or Swagger document, or update those made from it before
     Openapi(openapi::OpenApi),
     /// Make tools from those of an MCP server, which the gateway asks for them
     Mcp(Mcp),
@@ -67,6 +70,8 @@ struct Mcp {
 #[derive(Default)]
 struct Found {
     tools: Vec<Value>,
+    /// The names of those that update a tool from an earlier import.
+    updates: Vec<String>,
     /// Operations that no tool can carry out.
     skipped: Vec<Remark>,
     /// Where a tool offers less than its operation does.
@@ -83,15 +88,20 @@ impl Import {
     pub async fn run(self) -> Result<Ending, Fatal> {
         // Printing an OpenAPI document's tools needs no gateway, so a missing key matters only later.
         let client = self.gateway.client();
-        let (Found { tools, skipped, notes }, client) = match self.source {
-            Source::Openapi(source) => (source.read(&self.common)?, client),
+        let (Found { tools, updates, skipped, notes }, client) = match self.source {
+            Source::Openapi(source) if self.print => (source.read(&self.common, &[]).await?, client),
+            Source::Openapi(source) => {
+                let client = client?;
+                let stored: Vec<Value> = typed(&client.get("/tools").await?["data"])?;
+                (source.read(&self.common, &stored).await?, Ok(client))
+            }
             Source::Mcp(source) => {
                 let client = client?;
                 (source.discover(client.clone(), &self.common).await?, Ok(client))
             }
         };
         for (label, remarks) in [("note", &notes), ("skipped", &skipped)] {
-            remarks.iter().for_each(|it| terminal::remark(format!("{label}: {}: {}", it.operation, it.message)));
+            summarised(remarks).iter().for_each(|line| terminal::remark(format!("{label}: {line}")));
         }
         if tools.is_empty() {
             return Err("there is no tool to import".into());
@@ -105,8 +115,8 @@ impl Import {
             secrets::fill(&mut definitions, variable)?;
             let mut applied = apply::send(&client, &definitions, true, false).await?;
             if !self.dry_run {
-                if !self.replace {
-                    refuse_to_replace(&typed::<Vec<Change>>(&applied["changes"])?)?;
+                if !self.common.replace {
+                    refuse_to_replace(&typed::<Vec<Change>>(&applied["changes"])?, &updates)?;
                 }
                 applied = apply::send(&client, &definitions, false, false).await?;
             }
@@ -122,8 +132,11 @@ impl Common {
     /// A definitions file of these tools, each with the secret headers as they were typed.
     fn with_headers(&self, mut tools: Vec<Value>) -> Value {
         let headers: Map<_, _> = self.headers.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
-        for tool in tools.iter_mut().filter_map(Value::as_object_mut) {
-            tool.insert("headers".to_owned(), headers.clone().into());
+        for tool in &mut tools {
+            let mut all = tool["headers"].as_object().cloned().unwrap_or_default();
+            all.retain(|stored, _| !headers.keys().any(|name| name.eq_ignore_ascii_case(stored)));
+            all.extend(headers.clone());
+            tool["headers"] = all.into();
         }
         json!({"tools": tools})
     }
@@ -144,8 +157,20 @@ impl Mcp {
     }
 }
 
-fn refuse_to_replace(changes: &[Change]) -> Result<(), String> {
-    let taken: Vec<_> = changes.iter().filter(|change| change.action == Action::Update).map(|it| &*it.name).collect();
+/// A line for each remark. One that many operations share is made once.
+fn summarised(remarks: &[Remark]) -> Vec<String> {
+    let mut operations = IndexMap::<_, Vec<_>>::new();
+    remarks.iter().for_each(|remark| operations.entry(&remark.message).or_default().push(&remark.operation));
+    let lines = operations.into_iter().flat_map(|(message, operations)| match operations.len() {
+        ..=MAX_REPEATS => operations.iter().map(|operation| format!("{operation}: {message}")).collect(),
+        count => vec![format!("{} and {} more: {message}", operations[0], count - 1)],
+    });
+    lines.collect()
+}
+
+fn refuse_to_replace(changes: &[Change], updates: &[String]) -> Result<(), String> {
+    let replaced = changes.iter().filter(|change| change.action == Action::Update && !updates.contains(&change.name));
+    let taken: Vec<_> = replaced.map(|change| &*change.name).collect();
     if taken.is_empty() {
         return Ok(());
     }

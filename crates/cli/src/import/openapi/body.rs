@@ -1,113 +1,126 @@
-//! A request's body. A tool has one flat object of arguments, so the body's fields stand beside the URL's.
+//! A request's body: which of its media types is sent, and who fills it.
 
 use serde_json::{Map, Value, json};
+use toolgate_model::definitions::BodyFormat;
 
-use super::schema::{Converter, Object, entries, list};
+use super::draft::Draft;
+use super::flatten::{self, COMBINATORS};
+use super::schema::{Object, entries, list};
 
-const COMBINATORS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
-/// They would count or judge the URL's arguments along with the body's fields.
-const OVER_ALL_FIELDS: [&str; 5] = ["minProperties", "maxProperties", "propertyNames", "enum", "const"];
+/// How deep in a body a field that the run supplies is looked for.
+const MAX_DEPTH: usize = 4;
 
-/// The body's JSON media type and its schema.
-pub fn schema<'a>(schemas: &mut Converter<'a>, request_body: &'a Value) -> Result<(&'a str, Object), String> {
-    let content = &request_body["content"];
-    let of_kind = |fits: fn(&str) -> bool| {
-        entries(content).find(|(name, _)| fits(name.split(';').next().unwrap_or_default().trim()))
-    };
-    let found = of_kind(|name| name == "application/json").or(of_kind(|name| name.ends_with("+json") || name == "*/*"));
-    let (media_type, media) = found.ok_or_else(|| {
-        let kinds: Vec<_> = entries(content).map(|(name, _)| name.as_str()).collect();
-        format!("a tool sends JSON, not {}", kinds.join(" or "))
-    })?;
-    let schema = schemas.convert(&media["schema"])?;
-    Ok((media_type, opened(schemas, schema, 0)?))
-}
-
-/// The schema of an object with its fields in view: references at its top are written out, and `allOf` is joined.
-fn opened(schemas: &mut Converter<'_>, schema: Value, depth: usize) -> Result<Object, String> {
-    let Value::Object(mut schema) = schema else { return Ok(Map::new()) };
-    let kinds = schema.shift_remove("type");
-    if kinds.is_some_and(|kinds| kinds != "object" && !list(&kinds).any(|kind| kind == "object")) {
-        return Err("a tool sends a JSON object, not a list or a single value".to_owned());
-    }
-    let mut parts = Vec::new();
-    parts.extend(schema.shift_remove("$ref").map(|target| schemas.target(&target, depth)).transpose()?);
-    for keyword in COMBINATORS {
-        let Some(Value::Array(mut branches)) = schema.shift_remove(keyword) else { continue };
-        branches.retain(|branch| branch["type"] != "null");
-        if keyword == "allOf" || branches.len() == 1 {
-            parts.extend(branches);
+impl<'a> Draft<'a> {
+    /// Returns the schema of the fields that the model gives beside its other arguments, if the body is an object.
+    pub fn add_body(&mut self, request_body: &'a Value, method: &str) -> Result<Option<Object>, String> {
+        if entries(&request_body["content"]).next().is_none() {
+            return Ok(None);
+        }
+        let (media_type, format, media) = self.choose(&request_body["content"])?;
+        let is_object = format != BodyFormat::Text && self.schemas.is_object(&media["schema"]);
+        let mut schema = self.schemas.convert(&media["schema"])?;
+        let fields = if is_object {
+            let mut fields = flatten::opened(&mut self.schemas, schema, 0)?;
+            self.taken = flatten::property_names(&fields);
+            let is_usual = !matches!(method, "get" | "delete");
+            // Stripe describes an empty form for each `GET`.
+            if !is_usual && self.taken.is_empty() && fields.get("additionalProperties") == Some(&false.into()) {
+                return Ok(None);
+            }
+            let fixed = self.take_supplied(&mut fields, 0)?;
+            self.body = if is_usual && fixed.is_empty() { Value::Null } else { fixed.into() };
+            Some(fields)
         } else {
-            let branches = branches.into_iter().map(|branch| opened(schemas, branch, depth + 1));
-            schema.insert(keyword.to_owned(), json!(branches.collect::<Result<Vec<_>, _>>()?));
+            if let Some((fields, description)) = schema.as_object_mut().zip(request_body.get("description")) {
+                fields.entry("description").or_insert(description.clone());
+            }
+            let is_required = request_body["required"] == true;
+            self.body = format!("[[{}]]", self.declare("body", "request", schema, is_required)).into();
+            None
+        };
+        if format == BodyFormat::Form {
+            self.add_form_styles(media)?;
         }
+        if media_type != "application/json" && !media_type.contains('*') {
+            self.headers.insert("Content-Type".to_owned(), media_type.into());
+        }
+        Ok(fields)
     }
-    let mut joined = Map::new();
-    for part in parts {
-        join(&mut joined, opened(schemas, part, depth + 1)?);
-    }
-    join(&mut joined, schema);
-    Ok(joined)
-}
 
-fn join(whole: &mut Object, part: Object) {
-    for (keyword, value) in part {
-        match (whole.get_mut(&keyword), value) {
-            (Some(Value::Object(known)), Value::Object(fields)) if keyword == "properties" => {
-                for (name, field) in fields {
-                    let both = known.get(&name).filter(|old| **old != field).map(|old| json!({"allOf": [old, field]}));
-                    known.insert(name, both.unwrap_or(field));
+    /// JSON if it is offered, else a form, else text.
+    fn choose(&self, content: &'a Value) -> Result<(&'a str, BodyFormat, &'a Value), String> {
+        let holds_file = |media: &'a Value| self.schemas.holds_file(&media["schema"]);
+        let offered = entries(content).map(|(kind, media)| (kind.as_str(), BodyFormat::of(kind), media));
+        let usable = offered.filter(|&(kind, format, media)| match format {
+            BodyFormat::Json => true,
+            BodyFormat::Form | BodyFormat::Multipart => !holds_file(media),
+            BodyFormat::Text => {
+                let is_text = kind.starts_with("text/") && media["schema"].is_null();
+                !holds_file(media) && !is_binary(kind) && (is_text || self.schemas.may_be(&media["schema"], "string"))
+            }
+        });
+        usable.min_by_key(|(kind, format, _)| (*format, !kind.starts_with("application/json"))).ok_or_else(|| {
+            let kinds: Vec<_> = entries(content).map(|(kind, _)| kind.as_str()).collect();
+            match entries(content).any(|(kind, media)| holds_file(media) || is_binary(kind)) {
+                true => "it uploads a file, which a model cannot give".to_owned(),
+                false => format!("a tool sends JSON, a form or text, not {}", kinds.join(" or ")),
+            }
+        })
+    }
+
+    fn add_form_styles(&mut self, media: &'a Value) -> Result<(), String> {
+        for (name, encoding) in entries(&media["encoding"]) {
+            let Some(field) = self.schemas.fields(&media["schema"]).find(|(field, _)| *field == name) else { continue };
+            if encoding.get("style").or(encoding.get("explode")).is_some() {
+                let style = self.style(encoding, field.1, "form")?;
+                self.styles.extend(style.map(|style| (name.clone(), style)));
+            } else if encoding["contentType"] == "application/json" {
+                self.styles.insert(name.clone(), json!({"style": "json"}));
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the fields that the run supplies out of an opened schema, and returns them as the tool's `body`.
+    fn take_supplied(&mut self, schema: &mut Object, depth: usize) -> Result<Object, String> {
+        let (supplied, mut fixed) = (self.choices.supplied, Map::new());
+        let mut required: Vec<_> = schema.get("required").into_iter().flat_map(list).cloned().collect();
+        for (name, field) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+            if let Some(variable) = supplied.variable(name) {
+                fixed.insert(name.clone(), format!("[[{variable}]]").into());
+            } else if depth < MAX_DEPTH
+                && self.schemas.find_field(field, supplied).is_some()
+                && let Ok(mut inner) = flatten::opened(&mut self.schemas, field.clone(), 0)
+            {
+                let within = self.take_supplied(&mut inner, depth + 1)?;
+                // The object is now always sent, so the model must give what else it needs.
+                if !within.is_empty() && inner.contains_key("required") && !required.contains(&name.as_str().into()) {
+                    required.push(name.as_str().into());
                 }
-            }
-            (Some(Value::Array(known)), Value::Array(mut items)) if keyword == "required" || keyword == "allOf" => {
-                items.retain(|item| !known.contains(item));
-                known.extend(items);
-            }
-            (Some(known), value) if *known != value && !matches!(&*keyword, "title" | "description" | "examples") => {
-                join(whole, Map::from_iter([("allOf".to_owned(), json!([{keyword: value}]))]));
-            }
-            (_, value) => _ = whole.insert(keyword, value),
-        }
-    }
-}
-
-/// Every field that the body may have, in any of its forms.
-pub fn property_names(schema: &Object) -> Vec<String> {
-    let own = schema.get("properties").into_iter().flat_map(entries).map(|(name, _)| name.clone());
-    let branches = COMBINATORS.into_iter().filter_map(|keyword| schema.get(keyword)).flat_map(list);
-    own.chain(branches.filter_map(Value::as_object).flat_map(property_names)).collect()
-}
-
-/// The tool's `parameters`: the arguments for the URL, then the body's fields.
-pub fn with_arguments(
-    body: Option<Object>,
-    arguments: Object,
-    required: Vec<Value>,
-    notes: &mut Vec<String>,
-) -> Object {
-    let mut body = body.unwrap_or_else(|| Map::from_iter([("additionalProperties".to_owned(), false.into())]));
-    if !arguments.is_empty() {
-        admit(&mut body, &arguments, notes);
-    }
-    let mut whole = Map::from_iter([("type".to_owned(), "object".into()), ("properties".to_owned(), arguments.into())]);
-    whole.extend((!required.is_empty()).then(|| ("required".to_owned(), required.into())));
-    join(&mut whole, body);
-    whole
-}
-
-/// Lets the URL's arguments pass each form of the body.
-fn admit(schema: &mut Object, arguments: &Object, notes: &mut Vec<String>) {
-    for keyword in OVER_ALL_FIELDS {
-        notes.extend(
-            schema.shift_remove(keyword).map(|_| format!("the body's `{keyword}` is left for the API to check")),
-        );
-    }
-    for (_, branches) in schema.iter_mut().filter(|(keyword, _)| COMBINATORS.contains(&keyword.as_str())) {
-        for branch in branches.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-            admit(branch, arguments, notes);
-            if branch.contains_key("additionalProperties") || branch.contains_key("unevaluatedProperties") {
-                join(branch, Map::from_iter([("properties".to_owned(), arguments.clone().into())]));
+                fixed.extend((!within.is_empty()).then(|| (name.clone(), within.into())));
+                inner.insert("type".to_owned(), "object".into());
+                *field = inner.into();
             }
         }
+        for keyword in COMBINATORS {
+            let branches = schema.get_mut(keyword).and_then(Value::as_array_mut).into_iter().flatten();
+            for branch in branches.filter_map(Value::as_object_mut) {
+                fixed.extend(self.take_supplied(branch, depth)?);
+            }
+        }
+        if !fixed.is_empty() {
+            required.retain(|name| !name.as_str().is_some_and(|name| supplied.covers(name)));
+            schema.retain(|keyword, _| !matches!(keyword.as_str(), "required" | "examples" | "default"));
+            schema.extend((!required.is_empty()).then(|| ("required".to_owned(), required.into())));
+            if let Some(fields) = schema.get_mut("properties").and_then(Value::as_object_mut) {
+                fields.retain(|name, _| !supplied.covers(name));
+            }
+        }
+        Ok(fixed)
     }
+}
+
+fn is_binary(media_type: &str) -> bool {
+    let starts = ["image/", "audio/", "video/", "application/octet-stream", "application/pdf", "application/zip"];
+    starts.iter().any(|start| media_type.starts_with(start))
 }

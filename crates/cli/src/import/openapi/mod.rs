@@ -1,41 +1,51 @@
-//! `toolgate import openapi`: which operations become tools, and under which names.
+//! `toolgate import openapi`: which operations become tools, and which stored tools they update.
 
 mod body;
+mod draft;
+mod flatten;
+mod names;
 mod operation;
 mod schema;
+mod source;
+mod supplied;
+mod swagger;
+mod update;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::{Value, json};
-use toolgate_model::definitions::Definitions;
+use toolgate_model::definitions::{Definitions, Imported, ToolUrl};
 
-use self::operation::Operation;
-use self::schema::{entries, list, resolve};
+use self::operation::{Choices, Operation};
+use self::schema::{entries, resolve};
+use self::supplied::Supplied;
 use super::{Common, Found, Remark};
 use crate::client::typed;
-use crate::document::InputFile;
 use crate::{Fatal, unused_name};
 
 const METHODS: [&str; 9] = ["get", "put", "post", "delete", "options", "head", "patch", "trace", "query"];
-/// Leaves room for a prefix and a suffix under the limit on a tool's name.
-const MAX_NAME_CHARS: usize = 96;
 
 #[derive(Args)]
 pub struct OpenApi {
-    /// An OpenAPI 3.0 or 3.1 document in YAML or JSON, or `-` for standard input
-    file: PathBuf,
+    /// An OpenAPI 3 or Swagger 2 document in YAML or JSON: a file, a URL, or `-` for standard input
+    #[arg(value_name = "FILE|URL")]
+    source: PathBuf,
     /// Only the operations with one of these tags, and those that --operation names
     #[arg(long = "tag", value_delimiter = ',', value_name = "A,B")]
     tags: Vec<String>,
-    /// Only these operations, each by its operationId or as "GET /path"
+    /// Only these operations, each by its operationId, its tool's name, or as "GET /path"
     #[arg(long = "operation", value_delimiter = ',', value_name = "A,B")]
     operations: Vec<String>,
     /// What precedes each path, in place of the path of the document's first server
     #[arg(long, value_name = "PATH")]
     base_path: Option<String>,
-    /// Path or query parameters that the run supplies and the model never sees, such as a tenant's id
+    /// The same with a host, for an API that is not the caller's own app
+    #[arg(long, value_name = "URL", conflicts_with = "base_path", value_parser = absolute_url)]
+    base_url: Option<String>,
+    /// Parameters, headers or body fields that the run supplies and the model never sees, such as a tenant's id.
+    /// NAME=VARIABLE takes the value from a variable of another name
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
     from_caller: Vec<String>,
     /// The header that carries the callback token, in place of X-Tool-Token
@@ -44,46 +54,75 @@ pub struct OpenApi {
 }
 
 impl OpenApi {
-    pub(super) fn read(&self, common: &Common) -> Result<Found, Fatal> {
-        let InputFile { label, value: document, .. } = InputFile::read(&self.file)?;
-        // Unquoted in YAML, `3.1` is a number.
-        let version = document["openapi"].to_string();
-        if !version.trim_matches('"').starts_with("3.") {
-            return Err(
-                format!("{label} has no `openapi: 3.x`. If it is Swagger 2, convert it to OpenAPI 3 first").into()
-            );
-        }
+    /// `stored` holds the gateway's tools, of which those from an earlier import are updated.
+    pub(super) async fn read(&self, common: &Common, stored: &[Value]) -> Result<Found, Fatal> {
+        let document = source::read(&self.source).await?;
         let mut found = Found::default();
         let operations = operations(&document, &mut found.skipped);
         self.check_filters(&operations)?;
 
-        // Every operation takes its name, chosen or not, so that a filter never changes which tool a name means.
-        let mut taken = HashSet::new();
-        for operation in &operations {
-            let wanted = format!("{}{}", common.prefix.as_deref().unwrap_or_default(), name_of(operation));
-            let name = unused_name(&wanted, |name| !taken.insert(name.to_owned()));
+        let prefix = common.prefix.as_deref().unwrap_or_default();
+        let earlier: Vec<_> = operations.iter().map(|operation| imported_from(operation, prefix, stored)).collect();
+        let mut taken: HashSet<_> = earlier.iter().flatten().map(|tool| text(&tool["name"]).to_owned()).collect();
+        let mut lacks_credentials = false;
+        for (operation, earlier) in operations.iter().zip(earlier) {
+            // Every operation takes its name, chosen or not, so that a filter never changes which tool a name means.
+            let new = earlier.is_empty().then(|| new_name(operation, prefix, stored, &mut taken));
             if !self.chooses(operation) {
                 continue;
             }
             let remark = |message| Remark { operation: operation.label(), message };
-            match operation.tool(&name, self, common).and_then(|(tool, notes)| Ok((storable(tool)?, notes))) {
-                Ok((tool, notes)) => {
-                    found.tools.push(tool);
-                    found.notes.extend(notes.into_iter().map(remark));
-                    found
-                        .notes
-                        .extend((name != wanted).then(|| remark(format!("`{wanted}` is taken, so it is `{name}`"))));
+            let targets = earlier.into_iter().map(|tool| (text(&tool["name"]), tool));
+            for (name, earlier) in targets.chain(new.iter().map(|(name, _)| (name.as_str(), &Value::Null))) {
+                match self.tool(operation, name, earlier, common) {
+                    Ok((tool, notes)) => {
+                        let is_bare = tool["callbackTokenHeader"].is_null() && entries(&tool["headers"]).count() == 0;
+                        lacks_credentials |= is_bare && common.headers.is_empty() && operation.needs_credentials();
+                        found.updates.extend(earlier.is_object().then(|| name.to_owned()));
+                        found.tools.push(tool);
+                        let renamed = new.iter().filter_map(|(_, note)| note.clone());
+                        found.notes.extend(notes.into_iter().chain(renamed).map(remark));
+                    }
+                    Err(problem) => found.skipped.push(remark(problem)),
                 }
-                Err(problem) => found.skipped.push(remark(problem)),
             }
         }
-        let is_secured = operations.iter().any(|operation| self.chooses(operation) && operation.needs_credentials());
-        if is_secured && self.token_header.is_none() && common.headers.is_empty() {
+        if lacks_credentials {
             let message = "it asks for credentials, and the tools send only the callback token, as X-Tool-Token. \
                            See --token-header and --header";
             found.notes.push(Remark { operation: "the API".to_owned(), message: message.to_owned() });
         }
         Ok(found)
+    }
+
+    /// The options of the `earlier` import, if there was one, still hold. A forgotten `--from-caller` would otherwise
+    /// hand the model a value that is the caller's.
+    fn tool(
+        &self,
+        operation: &Operation<'_>,
+        name: &str,
+        earlier: &Value,
+        common: &Common,
+    ) -> Result<(Value, Vec<String>), String> {
+        let mut imported: Imported = typed(&earlier["imported"]).unwrap_or_default();
+        imported.from_caller.retain(|entry| !self.from_caller.contains(entry));
+        imported.from_caller.splice(..0, self.from_caller.iter().cloned());
+        imported.base = self.base_url.clone().or(self.base_path.clone()).or(imported.base);
+        let given = common.headers.iter().map(|(name, _)| name).chain(entries(&earlier["headers"]).map(|it| it.0));
+        let choices = Choices {
+            base: imported.base.as_deref(),
+            supplied: Supplied(&imported.from_caller),
+            token_header: self.token_header.as_deref().or(earlier["callbackTokenHeader"].as_str()),
+            secret_headers: given.map(String::as_str).collect(),
+        };
+        let (tool, notes) = operation.tool(name, &choices)?;
+
+        let mut tool = storable(&tool)?;
+        imported.operation = operation.identity();
+        imported.prefix = common.prefix.clone().unwrap_or_default();
+        imported.digests = update::digests(&tool).into_iter().map(|(field, it)| (field.to_owned(), it)).collect();
+        tool["imported"] = json!(imported);
+        Ok((if earlier.is_null() { tool } else { update::updated(earlier, &tool, common.replace)? }, notes))
     }
 
     fn chooses(&self, operation: &Operation<'_>) -> bool {
@@ -94,13 +133,13 @@ impl OpenApi {
 
     /// A misspelt `--from-caller` would hand the model a value that was meant to be the caller's.
     fn check_filters(&self, all: &[Operation<'_>]) -> Result<(), String> {
-        let check = |option, names: &[String], matches: fn(&Operation<'_>, &str) -> bool| {
+        let check = |option, names: &[String], matches: fn(&Operation<'_>, &String) -> bool| {
             let unknown = names.iter().find(|name| !all.iter().any(|operation| matches(operation, name)));
             unknown.map_or(Ok(()), |name| Err(format!("{option} {name}: no operation in the document matches it")))
         };
         check("--tag", &self.tags, |operation, tag| operation.has_tag(tag))?;
         check("--operation", &self.operations, |operation, name| operation.is_named(name))?;
-        check("--from-caller", &self.from_caller, |operation, name| operation.has_url_parameter(name))
+        check("--from-caller", &self.from_caller, |it, entry| it.takes(Supplied(std::slice::from_ref(entry))))
     }
 }
 
@@ -118,39 +157,40 @@ fn operations<'a>(document: &'a Value, skipped: &mut Vec<Remark>) -> Vec<Operati
     operations
 }
 
-fn name_of(operation: &Operation<'_>) -> String {
-    let own = operation.own["operationId"].as_str().map(identifier).filter(|name| !name.is_empty());
-    let name = own.unwrap_or_else(|| identifier(&format!("{} {}", operation.method, operation.path)));
-    name.chars().take(MAX_NAME_CHARS).collect()
+/// The stored tools that an import with this prefix made of the operation. A user may have renamed or copied one.
+fn imported_from<'a>(operation: &Operation<'_>, prefix: &str, stored: &'a [Value]) -> Vec<&'a Value> {
+    let identity = operation.identity();
+    let is_its = |imported: &Value| {
+        text(&imported["prefix"]) == prefix && update::is_same_operation(text(&imported["operation"]), &identity)
+    };
+    stored.iter().filter(|tool| is_its(&tool["imported"])).collect()
 }
 
-/// The words of `text`, joined so that they can name a tool or a placeholder.
-fn identifier(text: &str) -> String {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '_' | '-'));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+/// The name, with a note if it had to be numbered. A stored tool that has the full name does not get a twin.
+fn new_name(
+    operation: &Operation<'_>,
+    prefix: &str,
+    stored: &[Value],
+    taken: &mut HashSet<String>,
+) -> (String, Option<String>) {
+    let [short, full] = [operation.short_name(), operation.full_name()].map(|name| format!("{prefix}{name}"));
+    let wanted = if stored.iter().any(|tool| tool["name"] == full) { &full } else { &short };
+    let name = unused_name(wanted, |name| !taken.insert(name.to_owned()));
+    let note = (name != *wanted).then(|| format!("`{wanted}` is taken, so it is `{name}`"));
+    (name, note)
 }
 
 /// The gateway's own checks, so that one bad operation does not stop the rest.
-fn storable(tool: Value) -> Result<Value, String> {
-    let definition = typed(&tool).map_err(|error| error.to_string())?;
+fn storable(tool: &Value) -> Result<Value, String> {
+    let definition = typed(tool).map_err(|error| error.to_string())?;
     Ok(json!(Definitions::default().put_tool(definition).map_err(|error| error.message)?))
 }
 
-impl Operation<'_> {
-    fn label(&self) -> String {
-        format!("{} {}", self.method.to_uppercase(), self.path)
-    }
+fn absolute_url(text: &str) -> Result<String, String> {
+    let has_host = ToolUrl::parse(text)?.origin.is_some() && !text.contains('?');
+    has_host.then(|| text.trim().to_owned()).ok_or("give a host and a path, such as https://api.example.com/v1".into())
+}
 
-    fn has_tag(&self, tag: &str) -> bool {
-        list(&self.own["tags"]).any(|own| own == tag.trim())
-    }
-
-    fn is_named(&self, name: &str) -> bool {
-        self.own["operationId"] == name.trim() || self.label() == name.trim()
-    }
-
-    fn needs_credentials(&self) -> bool {
-        let ways = self.own.get("security").unwrap_or(&self.document["security"]);
-        list(ways).next().is_some() && list(ways).all(|way| entries(way).next().is_some())
-    }
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }

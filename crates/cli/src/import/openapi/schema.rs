@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
-use super::identifier;
+use super::names::identifier;
+use super::supplied::Supplied;
 use crate::unused_name;
 
 pub type Object = Map<String, Value>;
@@ -84,7 +85,7 @@ impl<'a> Converter<'a> {
             };
             out.insert(keyword.clone(), converted);
         }
-        Ok(modernised(out, schema["nullable"] == true))
+        Ok(modernised(out, schema["nullable"] == true || schema["x-nullable"] == true))
     }
 
     /// What a converted `$ref` stands for, to be written in its place.
@@ -122,9 +123,41 @@ impl<'a> Converter<'a> {
         })
     }
 
-    /// Whether a list of this schema can hold a value of the type `kind`.
-    pub fn may_hold(&self, schema: &'a Value, kind: &str) -> bool {
-        self.forms(schema).any(|form| self.may_be(&form["items"], kind))
+    /// Whether a value of this schema is an object, as far as it says.
+    pub fn is_object(&self, schema: &'a Value) -> bool {
+        !["array", "string", "number", "integer", "boolean"].iter().any(|kind| self.may_be(schema, kind))
+    }
+
+    /// The properties of an object of this schema, in all of its forms.
+    pub fn fields(&self, schema: &'a Value) -> impl Iterator<Item = (&'a String, &'a Value)> + use<'a> {
+        self.forms(schema).flat_map(|form| entries(&form["properties"]))
+    }
+
+    /// Whether a body of this schema is a file, or has one or a list of them as a field.
+    pub fn holds_file(&self, schema: &'a Value) -> bool {
+        let values = self.fields(schema).map(|(_, field)| field).chain([schema]).flat_map(|value| self.forms(value));
+        values.flat_map(|value| self.forms(&value["items"]).chain([value])).any(|form| {
+            form["format"] == "binary"
+                || form["type"] == "file"
+                || form["contentMediaType"] == "application/octet-stream"
+        })
+    }
+
+    /// A property at any depth of `value` that the run supplies. `value` is a part of the document, converted or not.
+    pub fn find_field(&self, value: &Value, supplied: Supplied<'_>) -> Option<String> {
+        let (mut pending, mut seen) = (vec![value], HashSet::new());
+        while let Some(value) = pending.pop().filter(|_| !supplied.0.is_empty()) {
+            let mut fields = entries(&value["properties"]).filter(|(_, field)| field["readOnly"] != true);
+            if let Some((name, _)) = fields.find(|(name, _)| supplied.covers(name)) {
+                return Some(name.clone());
+            }
+            if let Some(reference) = value["$ref"].as_str().filter(|reference| seen.insert(*reference)) {
+                let original = self.references.get(reference.trim_start_matches("#/$defs/"));
+                pending.extend(follow(self.document, original.unwrap_or(&reference)));
+            }
+            pending.extend(list(value).chain(entries(value).map(|(_, inner)| inner)));
+        }
+        None
     }
 
     /// The schema, and all that it is composed of.

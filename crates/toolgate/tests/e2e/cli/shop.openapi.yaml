@@ -45,7 +45,7 @@ paths:
                 - {properties: {hidden: {type: boolean}}, required: [hidden], additionalProperties: false}
   /photos:
     post:
-      requestBody: {content: {multipart/form-data: {schema: {type: object}}}}
+      requestBody: {content: {multipart/form-data: {schema: {properties: {photo: {type: string, format: binary}}}}}}
     put:
       requestBody: {content: {application/json: {schema: {type: array}}}}
     patch:
