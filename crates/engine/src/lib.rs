@@ -3,6 +3,7 @@
 //! Each module uses only those after it: `engine`, `scheduler`, `driver`, `job`, `steps`, `state`, `services`,
 //! `family`, `documents`, `fair_queue`, `event_log`, `events`, `context`.
 
+mod builtin;
 mod context;
 mod documents;
 mod driver;

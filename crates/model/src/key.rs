@@ -135,11 +135,17 @@ impl Key {
         let (names_model, tools) = match task {
             Task::Generate(generate) => (true, &generate.server_tools),
             Task::Flow(flow) => (flow.override_model.is_some(), &flow.server_tools),
+            Task::Call { name, .. } => return self.check_direct_call(name),
         };
         if names_model {
             self.check_unconfined(&self.grant.models, "name a model", "models")?;
         }
         if tools.is_empty() { Ok(()) } else { self.check_unconfined(&self.grant.tools, "add a stored tool", "tools") }
+    }
+
+    pub fn check_direct_call(&self, tool: &str) -> Result<(), Error> {
+        self.check_unconfined(&self.grant.tools, "call a stored tool", "tools")?;
+        self.check_tool(tool)
     }
 
     fn check_unconfined(&self, list: &Option<Vec<String>>, act: &str, field: &str) -> Result<(), Error> {

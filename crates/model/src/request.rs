@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use toolgate_egress::Origin;
-use toolgate_wire::json::Json;
+use toolgate_wire::json::{Json, Text};
 use toolgate_wire::{Embeddings, Error, Message, Prompt, Settings, Warnings};
 
 use crate::{Key, Thread, Trace};
@@ -23,6 +23,11 @@ pub struct RunRequest {
 pub enum Task {
     Generate(Generate),
     Flow(FlowRun),
+    /// One call to a stored tool, with no model.
+    Call {
+        name: String,
+        arguments: Text,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -31,7 +36,7 @@ pub struct Generate {
     pub fallbacks: Vec<String>,
     /// Its `tools` are the caller's own: a call to one of them ends the run.
     pub prompt: Prompt,
-    /// The stored tools that the gateway runs.
+    /// The stored tools that the gateway runs, by name or by pattern.
     pub server_tools: Vec<String>,
 }
 
@@ -65,6 +70,8 @@ pub struct RunOptions {
     pub max_tool_calls: Option<u32>,
     pub max_cost_usd: Option<f64>,
     pub on_tool_failure: Option<OnToolFailure>,
+    /// The model is offered a search over the stored tools in their place.
+    pub tool_search: Option<bool>,
     /// What was left out in reading the request.
     #[serde(skip)]
     pub warnings: Warnings,

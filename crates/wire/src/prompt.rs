@@ -51,6 +51,9 @@ pub struct Tool {
     pub strict: bool,
     #[serde(skip)]
     pub cache: Option<CacheMark>,
+    /// The id of the call whose result first offered it, if it was not offered from the start.
+    #[serde(skip)]
+    pub found_by: Option<Text>,
 }
 
 /// A tool that the provider runs itself, such as its web search. Only its own dialect can carry it.

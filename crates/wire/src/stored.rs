@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::json::Text;
 use crate::{CacheMark, Message, Tool};
 
 pub trait Stored: Serialize + DeserializeOwned {
@@ -20,16 +21,18 @@ pub struct Marks {
     cache: Option<CacheMark>,
     #[serde(skip_serializing_if = "Option::is_none")]
     item: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    found_by: Option<Text>,
 }
 
 impl Stored for Message {
     type Rest = Marks;
 
     fn rest(&self) -> Marks {
-        Marks { cache: self.cache, item: self.item }
+        Marks { cache: self.cache, item: self.item, found_by: None }
     }
 
-    fn with_rest(self, Marks { cache, item }: Marks) -> Self {
+    fn with_rest(self, Marks { cache, item, .. }: Marks) -> Self {
         Self { cache, item, ..self }
     }
 }
@@ -38,11 +41,11 @@ impl Stored for Tool {
     type Rest = Marks;
 
     fn rest(&self) -> Marks {
-        Marks { cache: self.cache, item: None }
+        Marks { cache: self.cache, item: None, found_by: self.found_by.clone() }
     }
 
-    fn with_rest(self, Marks { cache, .. }: Marks) -> Self {
-        Self { cache, ..self }
+    fn with_rest(self, Marks { cache, found_by, .. }: Marks) -> Self {
+        Self { cache, found_by, ..self }
     }
 }
 

@@ -9,22 +9,24 @@ use crate::{Context, ReplyWhen, Services};
 /// A smaller schema without patterns compiles in less time than it takes to hand it to another thread.
 const INLINE_SCHEMA_BYTES: usize = 16 << 10;
 
-fn prompt(request: &RunRequest) -> &Prompt {
+fn prompt(request: &RunRequest) -> Option<&Prompt> {
     match &request.task {
-        Task::Generate(generate) => &generate.prompt,
-        Task::Flow(flow) => &flow.additions,
+        Task::Generate(generate) => Some(&generate.prompt),
+        Task::Flow(flow) => Some(&flow.additions),
+        Task::Call { .. } => None,
     }
 }
 
 /// Whether the run does much work before it first reserves money: it converts files, or is stored whole.
 pub(super) fn works_before_paying(request: &RunRequest, context: &Context) -> bool {
-    context.reply == ReplyWhen::Stored || prompt(request).messages.iter().any(|it| !it.documents().is_empty())
+    let mut messages = prompt(request).into_iter().flat_map(|prompt| &prompt.messages);
+    context.reply == ReplyWhen::Stored || messages.any(|it| !it.documents().is_empty())
 }
 
 /// The request's own schema, if compiling it would hold up other requests.
 pub(super) fn heavy_schema(request: &RunRequest) -> Option<Json> {
     let is_heavy = |text: &str| text.len() > INLINE_SCHEMA_BYTES || text.contains("\"pattern");
-    let schema = prompt(request).response_schema.as_ref();
+    let schema = prompt(request)?.response_schema.as_ref();
     schema.filter(|schema| is_heavy(schema.as_str()) && Validator::cached(schema).is_none()).cloned()
 }
 

@@ -11,6 +11,7 @@ use toolgate_wire::{Call, Error, Failure, FailureReason, WarningReason};
 
 use super::Driver;
 use super::agent::ChildRun;
+use super::builtins::Answering;
 use crate::Event;
 use crate::state::{CallChange, CallEnd, OpenCall, Outcome, RunState, Stage};
 
@@ -24,6 +25,8 @@ enum Action {
     Refuse(Failure),
     /// With the wait for its result, if the tool is async.
     Place(Box<PlannedCall>, Arc<CallContext>, Option<Box<Wait>>),
+    /// The gateway answers it itself.
+    Answer(Answering),
     RunChild(Box<ChildRun>),
     Wait(Box<Wait>),
 }
@@ -47,7 +50,7 @@ impl Driver<'_> {
         let actions: Vec<_> = positions.into_iter().map(|position| (position, self.plan(state, position))).collect();
         // A run that only reads can simply start again, unless its family is stored already.
         let only_reads = actions.iter().all(|(_, action)| match action {
-            Action::Refuse(_) => true,
+            Action::Refuse(_) | Action::Answer(_) => true,
             Action::Place(call, _, result) => call.is_repeatable() && result.is_none(),
             Action::RunChild(_) | Action::Wait(_) => false,
         });
@@ -77,6 +80,7 @@ impl Driver<'_> {
                 Action::Place(call, context, _) => self
                     .placed
                     .spawn(async move { Returned::Call(position, services.tools.place(&context, *call).await) }),
+                Action::Answer(answer) => self.placed.spawn_blocking(move || Returned::Call(position, answer())),
                 Action::RunChild(child) => {
                     let running = self.run_child(*child, state, children);
                     self.placed.spawn(async move { Returned::Child(position, running.await) })
@@ -114,6 +118,7 @@ impl Driver<'_> {
         if !outcome.documents.is_empty() {
             Box::pin(self.admit_files(&mut outcome)).await;
         }
+        self.trim_result(state, position, &mut outcome).await;
         let call = &state.calls()[position].call;
         if outcome.redacted {
             let message = format!("The tool `{}` echoed a secret, which was masked.", call.name);
@@ -152,9 +157,15 @@ impl Driver<'_> {
         let mut record =
             CallRecord { id, name, arguments, round, offset_ms, approval, child_run_id, ..Default::default() };
         let mut binding = None;
-        let action = self.choose_action(open, position, &mut record, &mut binding).unwrap_or_else(Action::Refuse);
+        let action = match self.plan_builtin(state, position) {
+            Some(planned) => planned.map(Action::Answer),
+            None => self.choose_action(open, position, &mut record, &mut binding),
+        };
+        let action = action.unwrap_or_else(Action::Refuse);
         let stage = match &action {
-            Action::Refuse(_) | Action::RunChild(_) => Stage::Placed { repeatable: true, result: None },
+            Action::Refuse(_) | Action::Answer(_) | Action::RunChild(_) => {
+                Stage::Placed { repeatable: true, result: None }
+            }
             Action::Place(call, _, result) => {
                 self.unsaved.opened.extend(result.as_deref().cloned());
                 Stage::Placed { repeatable: call.is_repeatable(), result: result.clone() }

@@ -125,7 +125,8 @@ impl Driver<'_> {
             }
         }
         // The turn that follows makes the same forms again from memory, and gives their warnings.
-        let mut fitter = Fitter::after_prompt(files, &self.job.models[self.model]);
+        let Some(model) = self.job.models.get(self.model) else { return Ok(true) };
+        let mut fitter = Fitter::after_prompt(files, model);
         match self.fit_documents(&mut fitter, outcome.documents.clone().iter_mut().collect(), true).await {
             Ok(()) => fitter.keep(),
             Err(error) if error.reason == Reason::Cancelled => {}

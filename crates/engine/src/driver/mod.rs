@@ -6,6 +6,7 @@
 mod admission;
 mod agent;
 mod budget;
+mod builtins;
 mod calls;
 mod clock;
 mod files;
@@ -122,6 +123,9 @@ impl<'a> Driver<'a> {
     }
 
     async fn ask(&mut self, state: &mut RunState) -> Result<(), Error> {
+        if !self.job.tools.is_empty() {
+            self.offer_due_tools(state);
+        }
         let (job, mut model) = (self.job, self.model);
         let fitted = self.convert_files(&state.prompt, &job.models[model]).await?;
         // A file that the first model cannot take is the request's fault, so it is reported before any stream opens.

@@ -24,6 +24,7 @@ pub(super) fn expand(
         || Error::invalid("entrypoint", format!("the template `{}` has no model. Send `overrideModel`", entry.name));
     let model = override_model.or_else(|| entry.model.clone()).ok_or_else(no_model)?;
     options.on_tool_failure = options.on_tool_failure.or(entry.on_tool_failure);
+    options.tool_search = options.tool_search.or(Some(entry.tool_search));
     options.max_tool_calls = options.max_tool_calls.or(entry.max_tool_calls);
 
     let mut renderer = Renderer::new(definition, template_values.unwrap_or(&options.variables), limits.body_bytes);

@@ -1,21 +1,23 @@
 //! Turns a request into a job that can be run, or refuses it before anything is spent.
 
+mod call;
 mod flow;
 mod input;
 mod render;
 mod restore;
+mod tools;
 
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use foldhash::{HashSet, HashSetExt};
 use tokio::time::Instant;
-use toolgate_model::definitions::ToolDefinition;
 use toolgate_model::{
     Generate, Limits, OnToolFailure, Purpose, Run, RunOptions, RunRequest, Task, Validator, Variables, check_settings,
 };
 use toolgate_wire::catalog::Model;
 use toolgate_wire::{Embeddings, Error, Prompt, Reason, ToolUse, WarningReason};
 
+use self::tools::StoredTools;
 use crate::family::Family;
 use crate::state::{Rules, RunState};
 use crate::{Context, Services};
@@ -26,10 +28,10 @@ const MAX_LABEL_BYTES: usize = 256;
 
 /// What a request resolves to. It stays the same for the whole of a run.
 pub(crate) struct Job {
-    /// In the order in which they are tried, each once.
+    /// In the order in which they are tried, each once. A direct call to a tool has none.
     pub models: Vec<Arc<Model>>,
     /// The tools that the gateway runs.
-    pub tools: HashMap<String, Arc<ToolDefinition>>,
+    pub tools: Arc<StoredTools>,
     pub answer_schema: Option<Arc<Validator>>,
     /// Its key or its customer has a budget.
     pub is_budgeted: bool,
@@ -90,23 +92,19 @@ impl Job {
         let Generate { model, fallbacks, mut prompt, server_tools } = match task {
             Task::Generate(generate) => generate,
             Task::Flow(asked) => flow::expand(asked, context, &mut options, template_values, limits, run)?,
+            Task::Call { name, arguments } => return Self::of_call(services, context, name, arguments, options, run),
         };
-        check_size(&prompt, server_tools.len(), limits)?;
+        check_size(&prompt, limits)?;
         prompt.messages.shrink_to_fit();
         crate::documents::inline_data_urls(&mut prompt.messages);
         input::record_input(run, &prompt, is_flow);
 
         let models = resolve_models(services, context, &model, &fallbacks, &prompt)?;
         run.model = models.first().map(|model| (&**model).into());
-        let mut tools = HashMap::new();
-        for name in server_tools {
-            key.check_tool(&name)?;
-            let tool =
-                context.definitions.tool(&name).map_err(|missing| Error::new(Reason::ToolUnknown, missing.message))?;
-            if tools.insert(name, tool.clone()).is_none() {
-                prompt.tools.push(tool.declaration());
-            }
-        }
+        // It is taken, so that a child run does not inherit it.
+        let by_search = options.tool_search.take() == Some(true);
+        let (tools, builtins) = tools::offer(&server_tools, by_search, context, &mut prompt)?;
+        check_size(&prompt, limits)?;
         check_prompt(&prompt)?;
         run.thread.answer_only = run.thread.hides_calls && !tools.is_empty() && prompt.response_schema.is_some();
         let is_budgeted = services.budgets.is_budgeted(key, options.customer_id.as_deref());
@@ -128,6 +126,7 @@ impl Job {
         }
         let rules = Rules {
             stored_tools: tools.keys().cloned().collect(),
+            builtins,
             runs_tools: is_flow || !tools.is_empty(),
             max_rounds: lineage.as_ref().map_or(max_rounds, |parent| parent.rounds.min(max_rounds)),
             aborts_on_failure: options.on_tool_failure == Some(OnToolFailure::Abort)
@@ -140,7 +139,7 @@ impl Job {
         };
         let own = (0, context.caller.callback_token.is_some());
         let (depth, had_token) = lineage.map_or(own, |parent| (parent.depth, parent.had_token));
-        Ok((Self { models, tools, answer_schema, is_budgeted, options, depth, had_token }, work))
+        Ok((Self { models, tools: Arc::new(tools), answer_schema, is_budgeted, options, depth, had_token }, work))
     }
 
     /// Whether one of its tools can write or wait.
@@ -201,11 +200,8 @@ fn check_options(options: &RunOptions) -> Result<(), Error> {
     Ok(())
 }
 
-fn check_size(prompt: &Prompt, server_tools: usize, limits: &Limits) -> Result<(), Error> {
-    let counts = [
-        ("messages", prompt.messages.len(), limits.messages),
-        ("tools", prompt.tools.len() + server_tools, limits.tools),
-    ];
+fn check_size(prompt: &Prompt, limits: &Limits) -> Result<(), Error> {
+    let counts = [("messages", prompt.messages.len(), limits.messages), ("tools", prompt.tools.len(), limits.tools)];
     match counts.into_iter().find(|(_, count, limit)| count > limit) {
         Some((field, count, limit)) => {
             let message = format!("The request has {count} `{field}`, and the limit is {limit} (`[limits] {field}`).");

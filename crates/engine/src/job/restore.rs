@@ -1,5 +1,7 @@
 //! Resolves a stored run's job again, on today's catalog and definitions.
 
+use std::sync::Arc;
+
 use toolgate_model::Validator;
 use toolgate_wire::Error;
 
@@ -18,11 +20,10 @@ impl Job {
         let fault = models.as_ref().err().or(schema.as_ref().err()).cloned();
 
         let stored = state.rules.stored_tools.iter();
+        let tools = stored.filter_map(|name| Some((name.clone(), context.definitions.tools.get(name)?.clone())));
         let job = Self {
             models: models.unwrap_or_default().concat(),
-            tools: stored
-                .filter_map(|name| Some((name.clone(), context.definitions.tools.get(name)?.clone())))
-                .collect(),
+            tools: Arc::new(tools.collect()),
             answer_schema: schema.unwrap_or_default(),
             is_budgeted: services.budgets.is_budgeted(&context.caller.key, options.customer_id.as_deref()),
             options,

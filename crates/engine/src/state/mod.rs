@@ -11,10 +11,12 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use toolgate_model::{Run, Status, Wait};
 use toolgate_wire::json::Text;
-use toolgate_wire::{Error, FinishReason, Message, Prompt, Reason, ToolUse, WarningReason};
+use toolgate_wire::{Call, Error, FinishReason, Message, Part, Prompt, Reason, Tool, ToolUse, WarningReason};
 
 use self::round::Round;
 pub(crate) use self::round::{CallChange, CallEnd, OpenCall, Stage};
+use crate::builtin::Builtin;
+use crate::builtin::long_results::LongResult;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +26,9 @@ pub(crate) struct RunState {
     pub rules: Rules,
     /// How many turns the model has taken.
     pub turns: u32,
+    /// The results of which the model got only the start.
+    #[serde(default)]
+    pub long_results: Vec<LongResult>,
     child_degraded: bool,
     phase: Phase,
 }
@@ -32,11 +37,24 @@ pub(crate) struct RunState {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Rules {
+    /// With `toolSearch`, those that have not been found are here too.
     pub stored_tools: BTreeSet<String>,
+    #[serde(default)]
+    pub builtins: Vec<Builtin>,
     /// The gateway answers every call that is not to one of the caller's own tools, even one to no tool at all.
     pub runs_tools: bool,
     pub max_rounds: u32,
     pub aborts_on_failure: bool,
+}
+
+impl Rules {
+    pub fn builtin(&self, name: &str) -> Option<Builtin> {
+        self.builtins.iter().copied().find(|builtin| builtin.tool().name == name)
+    }
+
+    fn is_gateways(&self, name: &str) -> bool {
+        self.stored_tools.contains(name) || self.builtin(name).is_some()
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -72,12 +90,36 @@ pub(crate) enum Outcome {
     Call(usize, CallChange),
     /// The turn's calls were planned, but not placed after all.
     Withdrawn,
+    /// These stored tools are offered from now on.
+    Found(#[serde(with = "toolgate_wire::stored")] Vec<Tool>),
+    /// So is this tool of the gateway's own.
+    Added(Builtin),
+    Kept(LongResult),
     Failed(Error),
 }
 
 impl RunState {
     pub fn new(prompt: Prompt, rules: Rules) -> Self {
-        Self { prompt, rules, turns: 0, child_degraded: false, phase: Phase::Asking }
+        Self { prompt, rules, turns: 0, long_results: Vec::new(), child_degraded: false, phase: Phase::Asking }
+    }
+
+    /// A run with no model, which makes this call and ends.
+    pub fn of_call(call: Call, rules: Rules, record: &mut Run) -> Self {
+        let mut state = Self::new(Prompt::default(), rules);
+        state.take_turn(vec![Part::Call(call).into()], FinishReason::ToolUse, record);
+        if let Phase::Calling(round) = &mut state.phase {
+            round.is_last = true;
+        }
+        state
+    }
+
+    pub fn offers(&self, name: &str) -> bool {
+        self.prompt.offered_tools().any(|tool| tool.name == name)
+    }
+
+    /// Whether no other tool has its name.
+    pub fn may_add(&self, builtin: Builtin) -> bool {
+        !self.offers(&builtin.tool().name) && !self.rules.is_gateways(&builtin.tool().name)
     }
 
     pub fn next(&self) -> Step {
@@ -104,6 +146,12 @@ impl RunState {
                 }
             }
             (Outcome::Withdrawn, Phase::Calling(round)) => round.withdraw(record),
+            (Outcome::Found(tools), _) => self.prompt.tools.extend(tools),
+            (Outcome::Added(builtin), _) => {
+                self.prompt.tools.push(builtin.tool().declaration());
+                self.rules.builtins.push(builtin);
+            }
+            (Outcome::Kept(long), _) => self.long_results.push(long),
             (Outcome::Failed(_), Phase::Answered | Phase::Failed(_)) => {}
             (Outcome::Failed(error), Phase::Asking | Phase::Calling(_)) => self.fail(error, record),
             _ => debug_assert!(false, "the outcome is of a step that was not the next"),
@@ -167,11 +215,11 @@ impl RunState {
         for call in messages.iter().filter_map(Message::call) {
             let offered = self.prompt.offered_tools().any(|tool| tool.name == call.name)
                 || self.prompt.hosted_tools.iter().any(|tool| tool.declares(&call.name));
-            if self.rules.runs_tools && (!offered || self.rules.stored_tools.contains(&*call.name.decode())) {
+            if self.rules.runs_tools && (!offered || self.rules.is_gateways(&call.name.decode())) {
                 round.add(call.clone());
                 continue;
             }
-            round.has_callers_calls = true;
+            round.is_last = true;
             if !offered {
                 let message = format!("The model called `{}`, which it was not offered.", call.name);
                 record.warnings.add(WarningReason::ToolUnknown, message);
@@ -188,7 +236,7 @@ impl RunState {
             let reason = failure.reason.as_deref().unwrap_or_default();
             let message = format!("The tool `{name}` failed ({reason}). {}", failure.message);
             self.phase = Phase::Failed(Error::new(Reason::ToolFailed, message));
-        } else if round.has_callers_calls {
+        } else if round.is_last {
             self.phase = Phase::Answered;
         } else if self.prompt.settings.tool_use.forces_a_call() {
             // A forced choice binds the first round only, or the loop could never end.

@@ -11,8 +11,8 @@ pub(super) struct Round {
     pub calls: Vec<OpenCall>,
     /// Where the first of them goes in the record's `tool_calls`.
     pub first_record: usize,
-    /// The turn also calls the caller's own tools, so the run ends with this round.
-    pub has_callers_calls: bool,
+    /// The run ends with this round, because the turn also calls the caller's own tools, or there is no model.
+    pub is_last: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -76,7 +76,7 @@ pub(crate) struct CallEnd {
 }
 
 impl Round {
-    pub const EMPTY: Self = Self { calls: Vec::new(), first_record: 0, has_callers_calls: false };
+    pub const EMPTY: Self = Self { calls: Vec::new(), first_record: 0, is_last: false };
 
     pub fn add(&mut self, call: Call) {
         self.calls.push(OpenCall { call, stage: Stage::Ready, binding: None });

@@ -32,6 +32,8 @@ pub struct FlowRunBody {
     tags: Option<Vec<String>>,
     customer_id: Option<String>,
     on_tool_failure: Option<OnToolFailure>,
+    /// In place of the template's own setting.
+    tool_search: Option<bool>,
     stream: Option<bool>,
     /// Answer 202 at once, and go on whether or not the caller stays.
     pub background: Option<bool>,
@@ -59,6 +61,7 @@ impl FlowRunBody {
             tags: self.tags.unwrap_or_default(),
             customer_id: self.customer_id,
             max_tool_calls: self.max_tool_calls,
+            tool_search: self.tool_search,
             max_cost_usd: self.max_cost_usd,
             on_tool_failure: self.on_tool_failure,
             ..RunOptions::default()

@@ -22,8 +22,10 @@ pub struct GenerateBody {
     messages: Vec<Message>,
     /// The caller's own tools. A call to one of them ends the reply.
     tools: Option<Vec<Tool>>,
-    /// Stored tools, which the gateway runs.
+    /// Stored tools, which the gateway runs, by name or by a pattern such as `shop_*`.
     server_tools: Option<Vec<String>>,
+    /// Offer the model `search_tools` in place of the stored tools. It can call what it finds.
+    tool_search: Option<bool>,
     /// A JSON Schema that the final answer must fit.
     response_schema: Option<Json>,
     parameters: Option<Settings>,
@@ -66,6 +68,7 @@ pub async fn generate(State(app): State<Shared>, request: Request) -> Result<Res
         tags: body.tags.unwrap_or_default(),
         customer_id: body.customer_id,
         max_tool_calls: body.max_tool_calls,
+        tool_search: body.tool_search,
         max_cost_usd: body.max_cost_usd,
         on_tool_failure: body.on_tool_failure,
         ..RunOptions::default()

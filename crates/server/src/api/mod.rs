@@ -51,6 +51,7 @@ fn table(routes: Routes) -> Routes {
         .get("/readyz", health::ready, "Whether it can take runs")
         .get("/api/v1/openapi.json", openapi::document, "This description")
         .post("/api/mcp", mcp::serve, "The MCP server").speaks("MCP", "https://modelcontextprotocol.io/specification")
+        .post("/api/mcp/tools", mcp::stored_tools::serve, "The stored tools as an MCP server").speaks("MCP", "https://modelcontextprotocol.io/specification")
 
         .post("/api/v1/generate", generate::generate, "Continue a conversation").runs::<GenerateBody, GenerateReply>()
         .get("/api/v1/models", models::list, "List the models that the key can use")

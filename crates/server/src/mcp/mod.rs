@@ -4,6 +4,7 @@
 //! request's key and callback headers, so any node can answer it.
 
 mod arguments;
+pub mod stored_tools;
 mod tool;
 mod tools;
 
@@ -34,6 +35,12 @@ const INSTRUCTIONS: &str = "Toolgate runs prompts (flows) and their tools on any
 
 pub async fn serve(State(app): State<Shared>, request: Request) -> Result<Response, ApiError> {
     let incoming = Incoming::receive(app, request).await?;
+    let key = incoming.caller.key.clone();
+    Ok(answer(incoming, |incoming| Server { key, incoming }).await)
+}
+
+/// Has a server of this request's own answer it.
+async fn answer<S: ServerHandler>(incoming: Incoming, server: impl FnOnce(Mutex<Option<Incoming>>) -> S) -> Response {
     let mut request = Request::from_parts(incoming.head.clone(), Body::from(incoming.body.clone()));
     // Every answer is plain JSON, so a client need not offer to read a stream.
     request.headers_mut().insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
@@ -43,9 +50,9 @@ pub async fn serve(State(app): State<Shared>, request: Request) -> Result<Respon
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(incoming.app.engine.limits.body_bytes);
-    let server = Arc::new(Server { key: incoming.caller.key.clone(), incoming: Mutex::new(Some(incoming)) });
+    let server = Arc::new(server(Mutex::new(Some(incoming))));
     let sessions = Arc::new(NeverSessionManager::default());
-    Ok(StreamableHttpService::new(move || Ok(server.clone()), sessions, config).handle(request).await.map(Body::new))
+    StreamableHttpService::new(move || Ok(server.clone()), sessions, config).handle(request).await.map(Body::new)
 }
 
 struct Server {

@@ -85,7 +85,7 @@ pub fn too_deep(cause: serde_json::Error) -> Value {
 }
 
 /// Read from the request's own bytes, by the API's rules, so that no number loses a digit and an error names its field.
-fn arguments<A: DeserializeOwned>(incoming: &Incoming) -> Result<A, Error> {
+pub fn arguments<A: DeserializeOwned>(incoming: &Incoming) -> Result<A, Error> {
     #[derive(Deserialize)]
     struct Call {
         params: Parameters,

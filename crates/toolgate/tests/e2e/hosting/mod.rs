@@ -5,6 +5,7 @@ mod calls;
 mod definitions;
 mod flows;
 mod limits;
+mod long_results;
 mod many_tools;
 mod requests;
 mod secrets;
