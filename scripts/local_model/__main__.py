@@ -37,6 +37,7 @@ def main() -> int:
     parser.add_argument("--cache", type=Path, default=TARGET / "local-model", help="holds llama.cpp and the model")
     parser.add_argument("--threads", type=int, default=1, help="for the model")
     parser.add_argument("--only", default="", metavar="WORDS", help="run the checks whose titles have all these words")
+    parser.add_argument("--emulated", action="store_true", help="give the model its tools through the prompt")
     options = parser.parse_args()
     if not options.binary.is_file():
         parser.error(f"there is no gateway at {options.binary}: run `cargo build`, or name one with --binary")
@@ -53,8 +54,8 @@ def main() -> int:
     passed = failed = 0
     with (
         tempfile.TemporaryDirectory() as folder,
-        servers.llama(llama_server, model, options.threads, Path(folder)) as model_server,
-        servers.gateway(options.binary.resolve(), model_server, Path(folder)) as gateway,
+        servers.llama(llama_server, model, options.threads, Path(folder), options.emulated) as model_server,
+        servers.gateway(options.binary.resolve(), model_server, Path(folder), options.emulated) as gateway,
         servers.weather_app(Path(folder)) as app,
     ):
         for title, check in plan(gateway, app):

@@ -11,7 +11,7 @@ HERE = Path(__file__).resolve().parent
 MODELS = ["HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct"]
 DOWNLOAD = """
 import sys, huggingface_hub
-files = ["config.json", "tokenizer.json", "model.safetensors"]
+files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 huggingface_hub.snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns=files)
 """
 

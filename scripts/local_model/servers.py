@@ -70,9 +70,11 @@ def read(output: Path) -> str:
     return output.read_text(errors="replace")
 
 
-def llama(server: Path, model: Path, threads: int, folder: Path) -> AbstractContextManager[Server]:
+def llama(server: Path, model: Path, threads: int, folder: Path, emulated: bool) -> AbstractContextManager[Server]:
+    """The model's own template ignores tools, so it gets one that has them, unless the gateway is to emulate them."""
+    template: list[str | Path] = [] if emulated else ["--chat-template-file", HERE / "tools.jinja"]
     options = f"--host 127.0.0.1 --port 0 --threads {threads} --ctx-size 4096 --parallel 1 --jinja".split()
-    return running(folder / "llama.log", [server, "-m", model, *options, "--chat-template-file", HERE / "tools.jinja"])
+    return running(folder / "llama.log", [server, "-m", model, *options, *template])
 
 
 def weather_app(folder: Path) -> AbstractContextManager[Server]:
@@ -85,9 +87,10 @@ def provider(dialect: str) -> str:
 
 
 @contextmanager
-def gateway(binary: Path, model_server: Server, folder: Path) -> Iterator[Gateway]:
+def gateway(binary: Path, model_server: Server, folder: Path, emulated: bool) -> Iterator[Gateway]:
     config, key = folder / "toolgate.toml", f"tg_{secrets.token_hex(20)}"
     table = '[providers.{}]\ndialect = "{}"\nbase_url = "{}/v1"\n'
+    table += 'capabilities.toolUse = "emulated"\n' if emulated else ""
     config.write_text("\n".join(table.format(provider(name), name, model_server.origin) for name in DIALECTS))
     options: list[str | Path] = ["--dev", "--listen", "127.0.0.1:0", "--config", config, "--data-dir", folder / "data"]
     with running(folder / "toolgate.log", [binary, "serve", *options], {"TOOLGATE_ADMIN_KEY": key}) as server:

@@ -72,6 +72,7 @@ def convert(source: Path, output: Path) -> None:
     writer.add_name(source.name)
     describe_model(writer, config)
     describe_tokenizer(writer, config, tokenizer)
+    writer.add_chat_template(json.loads((source / "tokenizer_config.json").read_bytes())["chat_template"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     q8 = gguf.GGMLQuantizationType.Q8_0

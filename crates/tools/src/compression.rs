@@ -6,9 +6,12 @@ use bytes::Bytes;
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http::HeaderMap;
 use http::header::CONTENT_ENCODING;
+use ruzstd::decoding::StreamingDecoder;
 
 /// Each further coding could multiply the work.
 const MAX_CODINGS: usize = 2;
+/// What RFC 9659 allows zstd in HTTP.
+const MAX_WINDOW_BYTES: u64 = 8 << 20;
 const BUFFER_BYTES: usize = 8192;
 
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +41,9 @@ pub(crate) fn decode(codings: &[String], body: Bytes, limit: usize) -> Result<By
             "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&body[..])),
             "deflate" => Box::new(ZlibDecoder::new(&body[..])),
             "br" => Box::new(brotli_decompressor::Decompressor::new(&body[..], BUFFER_BYTES)),
-            "zstd" => Box::new(ruzstd::decoding::StreamingDecoder::new(&body[..]).map_err(io::Error::other)?),
+            "zstd" => Box::new(
+                StreamingDecoder::new_with_max_window_size(&body[..], MAX_WINDOW_BYTES).map_err(io::Error::other)?,
+            ),
             other => return Err(DecodeError::Unknown(other.to_owned())),
         };
         let mut plain = Vec::new();

@@ -28,7 +28,7 @@ use toolgate_model::definitions::ToolDefinition;
 use toolgate_model::{Mask, Run};
 use toolgate_providers::{Asker, TurnRequest};
 use toolgate_tools::CallContext;
-use toolgate_wire::{Error, Reason};
+use toolgate_wire::{Error, Reason, WarningReason};
 
 use self::calls::Returned;
 use self::clock::Clock;
@@ -142,6 +142,9 @@ impl<'a> Driver<'a> {
         let turn = self.asker().turn(request, &mut model).await;
         self.model = model;
         let turn = turn?;
+        if let Some(message) = turn.sign_of_a_cut(&state.prompt, &job.models[model]) {
+            self.record.warnings.add(WarningReason::PromptTruncated, message);
+        }
         self.apply(state, Outcome::Turn { messages: turn.messages, finish: turn.finish });
         Ok(())
     }

@@ -135,6 +135,8 @@ pub struct ToolQuirks {
     pub strict: bool,
     /// A result can say that its call is still running, and others can follow it.
     pub async_results: bool,
+    /// A tool can be declared in mid-conversation, which leaves the cached start of the prompt as it is.
+    pub declares_late: bool,
     /// The model may write a call into its text, where the host does not parse it.
     pub written_in_text: bool,
     /// The host is sent no tools, and the prompt describes them. `capabilities.toolUse = "emulated"` sets it.

@@ -7,6 +7,7 @@ mod cache;
 mod choice;
 mod emulation;
 mod forward;
+mod found;
 mod hosted;
 mod ids;
 mod names;
@@ -99,6 +100,7 @@ pub(crate) struct FittedTool {
     pub schema: Arc<Adapted>,
     pub strict: bool,
     pub cache: Option<CacheMark>,
+    pub found_by: Option<Text>,
 }
 
 /// What the reply to a fitted prompt must be checked for.
@@ -182,6 +184,7 @@ pub(crate) fn fit<'a>(
         passed: prompt.extras.translate(model, !thinking.is_off(model), warnings),
         ..Fitted::empty(model, &prompt.extras, ask)
     };
+    found::declare_in_place(&mut fitted);
     cache::place_marks(&mut fitted, prompt.settings.cache, warnings);
 
     let mut restore = Restore {
@@ -283,7 +286,8 @@ fn declare<'a>(
                 .add(WarningReason::ParameterDropped, format!("{} cannot hold `{}` to `strict`.", model.id, tool.name));
         }
         let description = tool.description.clone().filter(|description| !description.is_blank());
-        declared.push(FittedTool { name: names.on_wire(&tool.name), description, schema, strict, cache: tool.cache });
+        let (name, found_by) = (names.on_wire(&tool.name), tool.found_by.clone());
+        declared.push(FittedTool { name, description, schema, strict, cache: tool.cache, found_by });
     }
     Ok(declared)
 }

@@ -1,5 +1,6 @@
 //! The parts of a fitted turn, and how calls, results and files become them.
 
+use super::FittedTool;
 use crate::json::writer::Encode;
 use crate::json::{Json, Text, TextBuf};
 use crate::schema::Adapted;
@@ -51,6 +52,8 @@ pub(crate) struct FittedResult {
     /// The dialect's own mark of a call that is still running is to be set.
     pub running: bool,
     pub files: Vec<File>,
+    /// The tools that are declared here, and not in the request's list.
+    pub found: Vec<FittedTool>,
 }
 
 impl Piece {
@@ -177,7 +180,15 @@ impl FittedResult {
             Text::join(texts.iter().chain([&result.content]).chain(&attached).filter(|text| !text.is_blank()), "\n")
         };
         let running = result.is_running() && async_results;
-        Self { id: id.clone(), name: name.clone(), content, failed: failure.is_some(), running, files }
+        Self {
+            id: id.clone(),
+            name: name.clone(),
+            content,
+            failed: failure.is_some(),
+            running,
+            files,
+            found: Vec::new(),
+        }
     }
 
     pub(super) fn told(&self) -> Text {

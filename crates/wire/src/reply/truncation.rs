@@ -2,7 +2,7 @@
 
 use super::ModelTurn;
 use crate::catalog::Model;
-use crate::{Part, Prompt, WarningReason};
+use crate::{Part, Prompt};
 
 /// No context is this small, so a lower count comes from a host that does not count the whole prompt.
 const SMALLEST_CONTEXT: u64 = 256;
@@ -10,13 +10,11 @@ const SMALLEST_CONTEXT: u64 = 256;
 const BYTES_PER_TOKEN: u64 = 6;
 
 impl ModelTurn {
-    /// Adds a warning if the model read far less than `prompt` holds.
-    pub fn check_input_count(&mut self, prompt: &Prompt, model: &Model) {
-        let Some(read) = self.usage.map(|usage| usage.input_tokens).filter(|_| model.quirks.history.may_be_cut) else {
-            return;
-        };
+    /// The message for a warning, if the model read far less than `prompt` holds.
+    pub fn sign_of_a_cut(&self, prompt: &Prompt, model: &Model) -> Option<String> {
+        let read = self.usage.filter(|_| model.quirks.history.may_be_cut)?.input_tokens;
         if read < SMALLEST_CONTEXT || prompt.text_size() as u64 / BYTES_PER_TOKEN < read {
-            return;
+            return None;
         }
         let said = prompt.messages.iter().filter_map(|message| match &message.part {
             Part::System(text) | Part::User { text, .. } | Part::Content(text) => Some(text),
@@ -25,14 +23,13 @@ impl ModelTurn {
         });
         let texts = prompt.system.iter().map(|block| &block.text).chain(said);
         let sent: u64 = texts.map(|text| fewest_tokens(&text.decode())).sum();
-        if read < sent * 3 / 4 {
-            let message = format!(
+        (read < sent * 3 / 4).then(|| {
+            format!(
                 "{} read {read} tokens of a prompt of at least {sent}, so its host cut the prompt. \
                  Give the model a larger context there (on Ollama, OLLAMA_CONTEXT_LENGTH), or send less.",
                 model.id
-            );
-            self.warnings.add(WarningReason::PromptTruncated, message);
-        }
+            )
+        })
     }
 }
 

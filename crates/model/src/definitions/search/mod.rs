@@ -194,6 +194,23 @@ mod tests {
         assert!(names(&all, "postcodes", 5).is_empty());
     }
 
+    #[test]
+    #[ignore = "a measurement: run it with --release --nocapture"]
+    fn time_a_search_over_5000_tools() {
+        let verbs = ["list", "create", "update", "delete", "refund"];
+        let all = definitions((0..5000).map(|n| {
+            let (verb, noun) = (verbs[n % 5], ["orders", "customers", "invoices", "payments"][n % 4]);
+            let parameters = json!({"properties": {"customer_id": {"description": "The customer who placed the order."}}});
+            json!({"name": format!("{verb}_{noun}_{n}"), "description": format!("{verb} the {noun} of a shop."), "parameters": parameters})
+        }));
+        for label in ["The first search, which builds the index,", "A later search"] {
+            let started = std::time::Instant::now();
+            let found = names(&all, "refund the payments for a customer's order in my shop", 5);
+            println!("{label} took {:?}", started.elapsed());
+            assert!(found.iter().all(|name| name.starts_with("refund_payments")));
+        }
+    }
+
     /// The queries and their labels are MetaTool's.
     #[test]
     fn most_sample_queries_find_their_tool_among_the_first_five() {

@@ -1,7 +1,7 @@
 //! Open models whose hosts leave their markup unparsed, or give them no tools.
 
 use serde_json::{Value, json};
-use toolgate_testkit::{FakeProvider, Finish, Gateway, Host, Reply};
+use toolgate_testkit::{FakeProvider, Finish, Gateway, Host, Reply, Usage};
 
 use crate::support::*;
 
@@ -54,6 +54,22 @@ async fn thinking_and_a_call_in_text_become_reasoning_and_a_call() {
         let schema = json!({"type": "object", "properties": {"degrees": {"type": "integer"}}, "required": ["degrees"]});
         let body = json!({"model": model, "messages": [user("How hot?")], "responseSchema": schema});
         assert_eq!(text_of(&generate(&gateway, body, stream).await), "{\"degrees\": 31}");
+    }
+}
+
+#[tokio::test]
+async fn an_unreadable_call_or_a_cut_prompt_degrades_the_run() {
+    let (gateway, upstreams) = gateway_with(&[Host::Ollama]).await;
+    let Upstream { fake, model } = &upstreams[0];
+    fake.push(Reply::text(CALL.replace('}', "")));
+    let reply = generate(&gateway, ask(model), true).await;
+    assert!(reply["status"] == "Degraded" && warns(&reply, "tool_call_unreadable"), "{reply}");
+
+    let long = json!({"model": model, "messages": [user(&"The quick brown fox jumps. ".repeat(3700))]});
+    for (input, status) in [(2050, "Degraded"), (22_000, "Succeeded")] {
+        fake.push(Reply::text("A fox.").usage(Usage { input, ..Usage::default() }));
+        let reply = generate(&gateway, long.clone(), false).await;
+        assert_eq!((&reply["status"], warns(&reply, "prompt_truncated")), (&json!(status), status == "Degraded"));
     }
 }
 

@@ -139,13 +139,15 @@ fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
     }
     body.array("tools", |tools| {
         fitted.hosted_tools.iter().for_each(|tool| tools.item(tool));
-        for tool in &fitted.tools {
+        let found = fitted.found_tools().map(|tool| (tool, Some(true)));
+        for (tool, defer_loading) in fitted.tools.iter().map(|tool| (tool, None)).chain(found) {
             tools.object(|declaration| {
                 declaration
                     .field("name", &tool.name)
                     .optional("description", tool.description.as_ref())
                     .field("input_schema", &tool.schema.json)
-                    .optional("strict", tool.strict.then_some(true));
+                    .optional("strict", tool.strict.then_some(true))
+                    .optional("defer_loading", defer_loading);
                 cache_control(declaration, tool.cache);
             });
         }
@@ -201,6 +203,13 @@ fn result(block: &mut Object<'_>, result: &FittedResult) {
         .field("tool_use_id", &result.id)
         .optional("is_error", result.failed.then_some(true))
         .optional("status", result.running.then_some("running"));
+    // The references stand for the whole result, and may not be mixed with text.
+    if !result.found.is_empty() {
+        block.objects("content", &result.found, |it, tool| {
+            _ = it.field("type", "tool_reference").field("tool_name", &tool.name)
+        });
+        return;
+    }
     let words = Some(&result.content).filter(|content| !content.is_blank());
     if result.files.is_empty() {
         block.field("content", words.unwrap_or(&Text::EMPTY));

@@ -53,7 +53,10 @@ impl Choice {
 impl Intake {
     pub(crate) fn function(&mut self, function: Open<Function>, cache: Option<CacheMark>) {
         let Function { name, description, parameters, strict, .. } = self.known("tools[]", function);
-        self.declare(Tool { name, description, parameters, strict: strict == Some(true), cache, found_by: None }, false);
+        self.declare(
+            Tool { name, description, parameters, strict: strict == Some(true), cache, found_by: None },
+            false,
+        );
     }
 
     pub(crate) fn format(&mut self, field: &str, format: Format) -> Result<(), Error> {

@@ -4,7 +4,7 @@ use super::items::{Followed, Item, ItemKind, ItemState};
 use super::request::ENCRYPTED_REASONING;
 use super::shown::call_fields;
 use crate::dialect::body;
-use crate::fit::{Choice, File, Fitted, FittedResult, Piece, PieceKind, Role};
+use crate::fit::{Choice, File, Fitted, FittedResult, FittedTool, Piece, PieceKind, Role};
 use crate::json::writer::{Array, Object, Paragraphs};
 use crate::json::{Json, Text};
 use crate::spelling::{Spellings, ToolKind};
@@ -35,9 +35,10 @@ pub(super) fn request(fitted: &Fitted<'_>) -> Outgoing {
                 let blocks = Paragraphs(fitted.system.iter().map(|block| &block.text));
                 input.object(|message| _ = message.field("role", "system").field("content", blocks));
             }
+            let found: Vec<_> = fitted.found_tools().map(|tool| &tool.name).collect();
             for turn in &fitted.turns {
                 match turn.role {
-                    Role::Model => model_turn(input, &turn.pieces, fitted.spellings),
+                    Role::Model => model_turn(input, &turn.pieces, fitted.spellings, &found),
                     Role::User => other_turn(input, "user", &turn.pieces, fitted.spellings),
                     Role::System => other_turn(input, "system", &turn.pieces, fitted.spellings),
                 }
@@ -79,23 +80,23 @@ fn tools(body: &mut Object<'_>, fitted: &Fitted<'_>) {
     };
     body.optional("parallel_tool_calls", fitted.sampling.parallel_calls).array("tools", |tools| {
         fitted.hosted_tools.iter().for_each(|tool| tools.item(tool));
-        for tool in &fitted.tools {
-            tools.object(|declaration| {
-                declaration
-                    .field("type", "function")
-                    .field("name", &tool.name)
-                    .optional("description", tool.description.as_ref())
-                    .field("parameters", &tool.schema.json)
-                    // Left out, it would be taken as true, and the model would fill in every optional field.
-                    .field("strict", tool.strict);
-            });
-        }
+        fitted.tools.iter().for_each(|tool| tools.object(|declaration| function(declaration, tool)));
     });
+}
+
+fn function(declaration: &mut Object<'_>, tool: &FittedTool) {
+    declaration
+        .field("type", "function")
+        .field("name", &tool.name)
+        .optional("description", tool.description.as_ref())
+        .field("parameters", &tool.schema.json)
+        // Left out, it would be taken as true, and the model would fill in every optional field.
+        .field("strict", tool.strict);
 }
 
 /// OpenAI refuses reasoning without the item that followed it, and an item's id without the reasoning before it.
 /// So the two go together, and no other item has an id.
-fn model_turn(input: &mut Array<'_>, pieces: &[Piece], spellings: &Spellings) {
+fn model_turn(input: &mut Array<'_>, pieces: &[Piece], spellings: &Spellings, found: &[&Text]) {
     let (mut thoughts, mut next) = (Vec::new(), None);
     for piece in pieces {
         let is = |kind, state: &Json| Item::read(state).is_ok_and(|(found, _)| found == kind);
@@ -125,7 +126,9 @@ fn model_turn(input: &mut Array<'_>, pieces: &[Piece], spellings: &Spellings) {
             PieceKind::Call(call) => {
                 thought(input);
                 let mut spelling = spellings.of(&call.name);
-                spelling.namespace = spelling.namespace.or(state.namespace.take());
+                // A tool that is declared in the input is in a namespace of its own name.
+                let own = found.contains(&&call.name).then(|| call.name.clone());
+                spelling.namespace = spelling.namespace.or(state.namespace.take()).or(own);
                 input.object(|item| {
                     item.optional("id", id.filter(|_| spelling.kind == ToolKind::Function));
                     item.optional("status", (!spelling.kind.is_named()).then_some("completed"));
@@ -188,6 +191,19 @@ fn other_turn(input: &mut Array<'_>, role: &str, pieces: &[Piece], spellings: &S
                 result.files.iter().for_each(|attached| file(parts, attached));
             });
         });
+    }
+    for piece in results {
+        if let PieceKind::Result(result) = &piece.kind
+            && !result.found.is_empty()
+        {
+            input.object(|item| {
+                item.field("type", "additional_tools").field("role", "developer").objects(
+                    "tools",
+                    &result.found,
+                    function,
+                );
+            });
+        }
     }
     if said.is_empty() {
         return;
