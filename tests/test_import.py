@@ -53,9 +53,17 @@ def samples(schema: Any, root: Json, depth: int = 0) -> Iterator[Any]:
             yield from schema.get("enum", [schema.get("const")])
         case "object":
             for is_full in (depth < 3, False):
-                chosen = {key: it for key, it in schema.get("properties", {}).items() if is_full or key in schema.get("required", [])}
+                chosen = {
+                    key: it
+                    for key, it in schema.get("properties", {}).items()
+                    if is_full or key in schema.get("required", [])
+                }
                 values = {key: sample(it, root, depth + 1) for key, it in chosen.items()}
-                yield {key: it for key, it in values.items() if it not in (None, {}, []) or key in schema.get("required", [])}
+                yield {
+                    key: it
+                    for key, it in values.items()
+                    if it not in (None, {}, []) or key in schema.get("required", [])
+                }
         case "array":
             yield [sample(schema.get("items", {}), root, depth + 1)] * schema.get("minItems", 1)
         case "integer" | "number":
@@ -163,6 +171,6 @@ def test_every_operation_but_an_upload_sends_a_valid_request(path: Path, tmp_pat
                 assert not result["isError"], result["content"]
                 decode_brackets(requests[-1], tool, arguments)
                 api.validate_request(requests[-1])
-            except Exception as error:
+            except (AssertionError, openapi_core.exceptions.OpenAPIError) as error:
                 problems.append(f"{tool['name']}: {error!r:.300} {str(error.__cause__)[-300:]}")
         assert tools and not problems, f"{len(problems)} of {len(tools)}:\n" + "\n".join(problems)
