@@ -45,6 +45,8 @@ def main() -> None:
         add("request", [model, 0], (SAMPLES / "request.json").read_bytes())
         for route, name in enumerate(ROUTES):
             add("client", [model, route], (SAMPLES / f"client-{name}.json").read_bytes())
+    for text in (SAMPLES / "calls-in-text.txt").read_bytes().split(b"\n\n"):
+        add("text", [2], text)
     headers = b"\x0d:message-type\x07\x00\x09exception\x0f:exception-type\x07\x00\x0athrottling"
     add("reply", [DIALECTS.index("bedrock"), FRAME, len(headers)], headers + b'{"message":"Slow down"}')
     for model, dialect in enumerate(DIALECTS):

@@ -46,8 +46,18 @@ pub fn prepare<'a>(prompt: &Prompt, model: &'a Model, ask: &Ask) -> Result<Excha
 }
 
 /// Reads a reply that arrives in chunks of the given sizes, and checks that its deltas add up to its turn.
-pub fn read(model: &Model, streamed: bool, body: &[u8], mut size: impl FnMut() -> usize) -> Result<ModelTurn, Error> {
-    let prompt = Prompt { messages: vec![Message::user("Hello")], ..Prompt::default() };
+pub fn read(model: &Model, streamed: bool, body: &[u8], size: impl FnMut() -> usize) -> Result<ModelTurn, Error> {
+    read_with_tools(Vec::new(), model, streamed, body, size)
+}
+
+pub fn read_with_tools(
+    tools: Vec<Tool>,
+    model: &Model,
+    streamed: bool,
+    body: &[u8],
+    mut size: impl FnMut() -> usize,
+) -> Result<ModelTurn, Error> {
+    let prompt = Prompt { messages: vec![Message::user("Hello")], tools, ..Prompt::default() };
     let mut reader = prepare(&prompt, model, &Ask::default())?.reader(streamed, true, 7);
     let (mut rest, mut deltas) = (Bytes::copy_from_slice(body), Vec::new());
     while !rest.is_empty() && !reader.is_closed() {

@@ -3,12 +3,12 @@
 use std::sync::{Arc, LazyLock};
 
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolgate_wire::catalog::Model;
 use toolgate_wire::reply::{ModelTurn, failure};
-use toolgate_wire::{Ask, Message, Part, Prompt, ToolResult};
+use toolgate_wire::{Ask, Message, Part, Prompt, Tool, ToolResult};
 
-use crate::harness::{self, frame, prepare, read, stream};
+use crate::harness::{self, frame, prepare, read, read_with_tools, stream};
 
 /// One model for each dialect, and then some whose quirks differ most from those.
 pub static MODELS: LazyLock<[Arc<Model>; 13]> = LazyLock::new(|| {
@@ -58,6 +58,20 @@ pub fn any_reply(input: &[u8]) {
         }
         (whole, in_pieces) => assert_eq!(whole.err(), in_pieces.err()),
     }
+}
+
+/// The first byte chooses how many characters each delta has. The rest is what an open model wrote.
+pub fn any_text(input: &[u8]) {
+    let [size, rest @ ..] = input else { return };
+    let (model, letters) = (&MODELS[1], Vec::from_iter(String::from_utf8_lossy(rest).chars()));
+    let parts = |size: usize| {
+        let delta = |piece| json!({"choices": [{"delta": {"content": String::from_iter(piece)}}]}).to_string() + "\n";
+        let lines = letters.chunks(size).map(delta).collect::<String>() + r#"{"choices":[{"finish_reason":"stop"}]}"#;
+        let tools = vec![Tool { name: "find".into(), ..Tool::default() }];
+        let turn = read_with_tools(tools, model, true, &stream(model, lines.as_bytes()), || usize::MAX).unwrap();
+        Vec::from_iter(turn.messages.into_iter().map(|message| message.part))
+    };
+    assert_eq!(parts(usize::from(*size) + 1), parts(usize::MAX));
 }
 
 /// A turn that was given to the caller can be sent back.

@@ -2,7 +2,7 @@
 
 use crate::clients::any_client_request;
 use crate::harness::{read, stream};
-use crate::invariants::{MODELS, any_reply, any_request};
+use crate::invariants::{MODELS, any_reply, any_request, any_text};
 use crate::support::Dice;
 
 /// In the order of [`MODELS`]. The first line is a whole reply, and the others are the events of the same as a stream.
@@ -88,6 +88,14 @@ fn damaged_replies_keep_the_invariants() {
             let choices = [model, delivery, dice.below(256)].map(|choice| choice as u8);
             any_reply(&[&choices, &mutate(sample, &mut dice)[..]].concat());
         }
+    }
+}
+
+#[test]
+fn damaged_calls_in_text_keep_the_invariants() {
+    let mut dice = Dice(1);
+    for sample in include_str!("samples/calls-in-text.txt").split("\n\n").cycle().take(1500) {
+        any_text(&[&[dice.below(12) as u8], &mutate(sample.as_bytes(), &mut dice)[..]].concat());
     }
 }
 
