@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import json
+import re
 import subprocess
 import urllib.parse
 import urllib.request
@@ -67,7 +68,7 @@ def samples(schema: Any, root: Json, depth: int = 0) -> Iterator[Any]:
         case "array":
             yield [sample(schema.get("items", {}), root, depth + 1)] * schema.get("minItems", 1)
         case "integer" | "number":
-            yield schema.get("minimum", schema.get("exclusiveMinimum", 0) + 1)
+            yield from [1, schema.get("minimum", schema.get("exclusiveMinimum", 0) + 1)]
         case "boolean":
             yield True
         case "string":
@@ -110,6 +111,8 @@ def validator(path: Path) -> openapi_core.OpenAPI:
         # It takes a discriminator for a constraint, and the host and the credentials are not the document's to choose.
         node = {key: value for key, value in node.items() if key not in ("discriminator", "security", "servers")}
         if node.get("style") == "deepObject" and "schema" in node:
+            if not re.search(r'"type": "(array|object)"|\$ref', json.dumps(node["schema"])):
+                return node | {"style": "form"}
             content = {"application/json": {"schema": node["schema"]}}
             return {"name": node["name"], "in": "query", "required": node.get("required", False), "content": content}
         if "deepObject" in json.dumps(node.get(FORM, {}).get("encoding", {})):
