@@ -51,7 +51,14 @@ pub(super) fn opens(text: &str, tools: &[(Text, Json)], at_start: bool) -> Match
         let heads = [r#"{"name":""#, r#"{"type":"function","name":""#, r#"{"type":"function","function":{"name":""#];
         heads.map(|head| object.strip_prefix(head).map_or_else(|| starts(object, head), names))
     });
-    match marked.chain(unmarked.into_iter().flatten()).max() {
+    // Very small models put the tool's name, or the tag that listed the tools, in place of `tool_call`.
+    let renamed = window.strip_prefix('<').into_iter().flat_map(|after| {
+        tools.iter().map(|(name, _)| name.decode()).chain(["tools".into()]).map(move |tag| {
+            let Some(rest) = after.strip_prefix(&*tag) else { return starts(after, &tag) };
+            rest.strip_prefix('>').map_or_else(|| starts(rest, ">"), |rest| starts(rest.trim_start(), "{"))
+        })
+    });
+    match marked.chain(renamed).chain(unmarked.into_iter().flatten()).max() {
         Some(Match::Maybe) if window.len() < text.len() => Match::No,
         found => found.filter(|_| !tools.is_empty()).unwrap_or(Match::No),
     }
@@ -59,7 +66,8 @@ pub(super) fn opens(text: &str, tools: &[(Text, Json)], at_start: bool) -> Match
 
 /// What is written at the start of `text`, and the text after it. Nothing, if it is a marker with no readable call.
 pub(super) fn read(text: &str) -> Option<(Vec<Written<'_>>, &str)> {
-    let Some((rest, form)) = FORMS.iter().find_map(|(marker, form)| Some((text.strip_prefix(marker)?, form))) else {
+    let marked = FORMS.iter().find_map(|(marker, form)| Some((text.strip_prefix(marker)?, *form)));
+    let Some((rest, form)) = marked.or_else(|| Some((text.strip_prefix('<')?, renamed as Form))) else {
         // Unmarked JSON is a call only if there is nothing else. Otherwise it is an ordinary answer, with no calls.
         let mut cursor = Cursor(text);
         let calls = bare(&mut cursor).filter(|_| cursor.is_at_end());
@@ -90,6 +98,12 @@ fn tagged<'a>(text: &mut Cursor<'a>) -> Option<Vec<Written<'a>>> {
         fields.push((key, Raw::Untyped(text.until("</arg_value>")?)));
     }
     text.expect(CLOSER).map(|()| vec![Written::Call(name.into(), Arguments::Fields(fields))])
+}
+
+/// Hermes's JSON between any other pair of tags.
+fn renamed<'a>(text: &mut Cursor<'a>) -> Option<Vec<Written<'a>>> {
+    let (tag, calls) = (text.until(">")?, bare(text)?);
+    (text.eat(&format!("</{tag}>")) || text.is_at_end()).then_some(calls)
 }
 
 /// After `<function=`, Qwen writes a tag for each argument, and Llama JSON.

@@ -7,7 +7,7 @@ use super::*;
 const CALL: &str = r#"<tool_call>{"name": "find", "arguments": {"zip": "007", "days": 3}}</tool_call>"#;
 const CALLED: &str = r#"call find {"zip":"007","days":3}"#;
 
-const FORMS: [&str; 19] = [
+const FORMS: [&str; 20] = [
     CALL,
     "<tool_call>\n{\"arguments\": \"{\\\"zip\\\": \\\"007\\\", \\\"days\\\": 3}\", \"name\": \"find\"}\n",
     "<tool_call>\n<function=find>\n<parameter=zip>\n007\n</parameter>\n<parameter=days>\n3\n</parameter>\n</function>\n</tool_call>",
@@ -28,6 +28,7 @@ const FORMS: [&str; 19] = [
     r#"<|channel|>commentary to=functions.find <|constrain|>json<|message|>{"zip": "007", "days": 3}<|call|>"#,
     r#"<|start|>assistant<|channel|>commentary to=functions.find json<|message|>{"zip": "007", "days": 3}"#,
     r#"<|start|>assistant to=functions.find<|channel|>commentary json<|message|>{"zip": "007", "days": 3}<|call|>"#,
+    "<find>\n{\"name\": \"find\", \"arguments\": {\"zip\": \"007\", \"days\": 3}}\n</find>",
 ];
 
 fn scanner() -> Scanner {
