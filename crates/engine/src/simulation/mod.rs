@@ -62,11 +62,11 @@ impl World {
                 driven: Default::default(),
                 rates: node.clone(),
                 budgets: node.clone(),
-                schema_queue: crate::fair_queue::FairQueue::new(1, 1),
+                schema_queue: crate::fair_queue::FairQueue::new(1, 1).into(),
                 budget_queues: Default::default(),
                 observer: Arc::new(Unobserved),
             });
-            tokio::spawn(scheduler::schedule(services.clone(), TaskTracker::new(), stop.clone()));
+            tokio::spawn(scheduler::schedule(Arc::new(services.clone().into()), TaskTracker::new(), stop.clone()));
             (node, services)
         });
         Self { nodes: nodes.collect(), ledger, outside, stop }
