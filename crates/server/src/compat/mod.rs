@@ -29,6 +29,8 @@ pub fn routes() -> Router<Shared> {
     let shared = [
         ("chat/completions", route::<ChatClient, _>(POST, answer::<ChatClient>)),
         ("responses", route::<ResponsesClient, _>(POST, responses::create)),
+        // Without this it would be taken for a response's id.
+        ("responses/compact", on(POST, no_route)),
         ("responses/{id}", route::<ResponsesClient, _>(GET, responses::retrieve)),
         ("responses/{id}", route::<ResponsesClient, _>(DELETE, responses::delete)),
         ("responses/{id}/cancel", route::<ResponsesClient, _>(POST, responses::cancel)),

@@ -37,7 +37,8 @@ struct Fragment {
 impl Calls {
     /// Adds a whole call, or if `streamed` a fragment of one. Returns the call's part once it has one.
     pub fn add(&mut self, wire: WireCall, streamed: bool, turn: &mut Assembler) -> Option<PartId> {
-        let is_custom = wire.custom.is_some();
+        // Snowflake puts an empty `custom` beside every function.
+        let is_custom = wire.custom.is_some() && wire.function.is_none();
         let Function { name, arguments } = wire.function.or(wire.custom).unwrap_or_default();
         let fragment = Fragment {
             index: wire.index,

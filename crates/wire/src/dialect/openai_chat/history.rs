@@ -151,7 +151,7 @@ impl Intake {
     }
 
     fn chat_call(&mut self, call: WireCall) -> Result<(), Error> {
-        let is_custom = call.custom.is_some();
+        let is_custom = call.custom.is_some() && call.function.is_none();
         let function = required("function", call.function.or(call.custom))?;
         let mut name = required("function.name", function.name)?;
         let mut arguments = function.arguments.map(TextOr::into_text).unwrap_or_default();

@@ -172,6 +172,11 @@ pub fn chat(events: &[Value], found: &mut Reading) {
             found.tokens = Some([input, read.map(count).into_iter().max().unwrap(), written, output, reasoning]);
         }
     }
+    if let Some(rest) = found.text.strip_prefix("<think>").map(str::to_owned) {
+        let (thought, answer) = rest.split_once("</think>").unwrap_or((&rest, ""));
+        found.thought(&thought.into());
+        found.text = answer.trim_start().to_owned();
+    }
     // Snowflake gives no reason at all.
     if found.finish.is_none_or(|finish| finish == EndTurn) {
         found.finish = Some(if refused { Refusal } else { EndTurn });
