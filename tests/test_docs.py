@@ -15,6 +15,7 @@ import pytest
 
 DOCS = harness.ROOT / "docs"
 MARKDOWN = [*harness.ROOT.glob("*.md"), *DOCS.glob("*.md"), harness.ROOT / "examples/README.md"]
+MARKDOWN.append(harness.ROOT / "crates/wire/catalog/README.md")
 PATH = f"{harness.BUILT}:{os.environ['PATH']}"
 
 
