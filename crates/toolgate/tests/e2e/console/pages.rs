@@ -69,18 +69,12 @@ async fn the_timeline_has_retries_fallbacks_and_child_runs_in_order() {
     let request = json!({"model": down.model(), "fallbacks": ["builtin/probe"], "serverTools": ["delegate"]});
     let page = html(&gateway, &run(generate(&gateway, request)).await).await;
     let mut rest = between(&page, r#"class="timeline""#, "</ol>");
-    for step in [
-        "provider_unavailable",
-        ">retry<",
-        ">fallback<",
-        "delegate",
-        "child run",
-        "depth-1",
-        "builtin/probe",
-        "depth-0",
-    ] {
+    for step in ["provider_unavailable", ">fallback<", "delegate", "child run", "depth-1", "builtin/probe", "depth-0"] {
         rest = rest.split_once(step).unwrap_or_else(|| panic!("no {step} in {rest}")).1;
     }
+
+    // Only a model with no fallback is tried again.
+    assert_shows(&html(&gateway, &run(generate(&gateway, json!({"model": down.model()}))).await).await, &[">retry<"]);
 }
 
 #[tokio::test]
