@@ -28,7 +28,7 @@ def support(environment, tmp_path_factory):
     """Builds the support agent and asks it for a refund. Yields its origin and the two answers."""
     folder, port = tmp_path_factory.mktemp("support"), str(harness.free_port())
     app, chat, _ = blocks("recipes", "python")
-    start, ask = (block.replace("8000", port) for block in blocks("recipes", "sh"))
+    start, ask = (block.replace("8000", port) for block in blocks("recipes", "sh")[:2])
     (folder / "support.yaml").write_text(blocks("recipes", "yaml")[0].replace("8000", port))
     (folder / "support.py").write_text(app + chat)
     (folder / "chat.html").write_text(blocks("recipes", "html")[0])
@@ -58,6 +58,16 @@ def test_the_support_agent_refunds_once_its_own_customer_agrees(support):
     bobs = post("south/bob", path).json()
     assert bobs["status"] == "Degraded" and "no such paid order" in bobs["answer"]
     assert httpx2.get(f"{origin}/tools/north/ada/orders").status_code == 401
+
+
+def test_a_laptop_serves_a_gateway_that_may_not_dial_it(tmp_path):
+    _, _, start, describe, _ = blocks("../README", "sh")
+    (tmp_path / "examples").symlink_to(harness.ROOT / "examples")
+    address = f"127.0.0.1:{harness.free_port()}"
+    script = "".join([start.replace(" --dev", ""), describe, *blocks("recipes", "sh")[2:]])
+    script = script.replace("127.0.0.1:4747", address).replace("3000", str(harness.free_port()))
+    printed = shell(script, tmp_path, TOOLGATE_LISTEN=address)
+    assert "Footwear" in printed and '"status":"Succeeded"' in printed, printed
 
 
 def test_the_chat_survives_a_reload(support, browser, gateway):

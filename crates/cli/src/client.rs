@@ -3,8 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
+use bytes::Bytes;
 use clap::Args;
-use http::{HeaderMap, HeaderValue, Method, Request};
+use http::{HeaderMap, HeaderValue, Method, Request, Response};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -120,6 +121,19 @@ impl Client {
         serde_json::from_slice(&reply).map_err(|_| self.stranger("something that is not JSON"))
     }
 
+    /// As [`Self::call`], on connections that are kept. The request may be sent twice, and has no time limit.
+    pub async fn call_over<T: DeserializeOwned>(
+        &self,
+        connections: &Trusted,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+    ) -> Result<T, Fatal> {
+        let response = connections.send(self.request(method, path, body)?).await?;
+        let reply = self.successful(response).await?.bytes(MAX_REPLY_BYTES).await?;
+        serde_json::from_slice(&reply).map_err(|_| self.stranger("something unexpected"))
+    }
+
     /// Like [`Self::call`], for a route that streams.
     pub async fn events(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Events, Fatal> {
         Ok(SseStream::new(self.send(method, path, body).await?))
@@ -130,14 +144,23 @@ impl Client {
     }
 
     async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body, Fatal> {
-        let request = Request::builder().method(method).uri(format!("{}/api/v1{path}", self.base));
-        let mut request = request.body(body.map(Value::to_string).unwrap_or_default().into())?;
-        request.headers_mut().clone_from(&self.headers);
+        let request = self.request(method, path, body.map(Value::to_string).unwrap_or_default().into())?;
         // A client of its own has no connection to reuse, and so never sends a request twice.
         let client = Trusted::new(TrustedOptions::default());
         let sent = tokio::time::timeout(TIMEOUT, client.send(request)).await;
         let sent = sent.map_err(|_| format!("{} did not answer in {} s", self.base, TIMEOUT.as_secs()))?;
-        let (head, reply) = sent.map_err(unreachable)?.into_parts();
+        self.successful(sent.map_err(unreachable)?).await
+    }
+
+    fn request(&self, method: Method, path: &str, body: Vec<u8>) -> Result<Request<Bytes>, Fatal> {
+        let request = Request::builder().method(method).uri(format!("{}/api/v1{path}", self.base));
+        let mut request = request.body(body.into())?;
+        request.headers_mut().clone_from(&self.headers);
+        Ok(request)
+    }
+
+    async fn successful(&self, response: Response<Body>) -> Result<Body, Fatal> {
+        let (head, reply) = response.into_parts();
         if head.status.is_success() {
             return Ok(reply);
         }

@@ -12,14 +12,17 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+use toolgate_egress::{Origin, TrustedOptions};
 use toolgate_server::web::{self, Current, Server};
 
 use crate::client::{Callback, Client, typed};
 use crate::config_file::ConfigFile;
+use crate::listen::Listener;
 use crate::terminal::say;
 use crate::{Fatal, report};
 
 const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+const TUNNEL: &str = "tunnel://demo";
 
 #[derive(Args)]
 pub struct Demo {
@@ -45,7 +48,12 @@ impl Demo {
 
         let token = format!("{:032x}", rand::random::<u128>());
         let shop = start_shop(token.clone()).await?;
-        let shown = self.show(&origin, Client::new(&origin, key.expose_secret())?, &shop, &token).await;
+        let gateway = Client::new(&origin, key.expose_secret())?;
+        let (tunnel, to) = (Origin::parse_callback(TUNNEL)?, Origin::parse(&shop)?);
+        let listener = Listener::new(gateway.clone(), TrustedOptions::default(), tunnel, to, drop);
+        let stop_listener = CancellationToken::new();
+        let listening = tokio::spawn(listener.serve(stop_listener.clone().cancelled_owned()));
+        let shown = self.show(&origin, gateway, &shop, &token).await;
         if shown.is_ok() && self.exit {
             say("\nWithout --exit the gateway stays up, and those links open its console.")?;
         } else if shown.is_ok() {
@@ -57,6 +65,8 @@ impl Demo {
             say("Press Ctrl-C to stop.")?;
             web::stop_signal()?.await;
         }
+        stop_listener.cancel();
+        listening.await??;
         stop.cancel();
         serving.await?;
         shown
@@ -81,13 +91,14 @@ impl Demo {
             "parameters": {"toolUse": {"type": "any"}},
         });
         let flow = json!({"name": "categorize", "templates": [template]});
-        let definitions = json!({"origins": [shop], "tools": [tool], "flows": [flow]});
+        let definitions = json!({"origins": [shop, TUNNEL], "tools": [tool], "flows": [flow]});
         gateway.call(Method::POST, "/definitions", Some(&definitions)).await?;
 
-        let callback = Callback { callback_url: Some(shop.into()), callback_token: Some(token.into()) };
+        let at = |origin: &str| Callback { callback_url: Some(origin.into()), callback_token: Some(token.into()) };
         for (heading, callback) in [
-            ("1. The app runs a flow, and says where its tools are with X-Shuttle-Callback-Url", callback),
+            ("1. The app runs a flow, and says where its tools are with X-Shuttle-Callback-Url", at(shop)),
             ("2. The same run without that header: the tool is not called, and the run says why", Callback::default()),
+            ("3. Through `toolgate listen`, which serves an app that the gateway cannot reach", at(TUNNEL)),
         ] {
             say(format!("\n{heading}"))?;
             let options = json!({"parameters": {"item": "trail shoes", "shop": "north"}});

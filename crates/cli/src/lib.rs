@@ -12,6 +12,7 @@ mod document;
 mod follow;
 mod import;
 mod keys;
+mod listen;
 mod models;
 mod outline;
 mod rekey;
@@ -50,6 +51,8 @@ enum Command {
     Serve(serve::Serve),
     /// Run a flow against a sample app on loopback, and show who answered each call
     Demo(demo::Demo),
+    /// Serve this machine's tools to a remote gateway
+    Listen(listen::Listen),
     /// Parse one file for the gateway that started this process
     #[command(name = toolgate_files::worker::SUBCOMMAND, hide = true)]
     FileWorker,
@@ -102,6 +105,7 @@ pub fn main() -> ExitCode {
     let outcome = match Cli::from_arg_matches(&arguments).unwrap_or_else(|mistake| mistake.exit()).command {
         Command::Serve(serve) => block_on(serve.run()),
         Command::Demo(demo) => block_on(demo.run()),
+        Command::Listen(listen) => block_on(listen.run()),
         Command::FileWorker => return toolgate_files::worker::main(),
         Command::Apply(apply) => block_on(apply.run()),
         Command::Export(export) => block_on(export.run()),

@@ -71,6 +71,7 @@ pub fn router<S: Clone + Send + Sync + 'static>(gateway: Arc<dyn Gateway>, runs:
         .route("/console/usage", get(usage::show))
         .route("/console/settings", get(origins::show))
         .route("/console/settings/callback-origins", get(origins::show).post(origins::save))
+        .route("/console/settings/tunnels", get(tunnels::list))
         .route("/console/settings/environments", get(environments::list).post(environments::change))
         .route("/console/settings/keys", get(keys::list).post(keys::create))
         .route("/console/settings/keys/{id}/revoke", post(keys::revoke))

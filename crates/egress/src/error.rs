@@ -13,6 +13,9 @@ pub enum SendError {
     /// The URL, DNS, TCP, the proxy or TLS failed, or took too long. The request was certainly not sent.
     #[error("could not connect to {0}")]
     Connect(String),
+    /// The request was certainly not sent.
+    #[error("no listener serves tunnel://{name}. Start `toolgate listen --name {name}` with the key that the run uses")]
+    Offline { name: String },
     /// The request may have been received.
     #[error("no response came from {0}")]
     Broken(String),

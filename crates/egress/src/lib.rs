@@ -31,4 +31,4 @@ pub use origin::{Origin, OriginError};
 pub use pattern::OriginPattern;
 pub use policy::{Cleared, Policy, Reach};
 pub use proxy::Proxy;
-pub use transport::{Sending, Transport};
+pub use transport::{Sending, Transport, TunnelCall, Tunnels};

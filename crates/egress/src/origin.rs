@@ -24,26 +24,52 @@ pub enum OriginError {
     MisplacedWildcard,
     #[error("the wildcard would match anyone's domain; narrow it, as in *.example.com")]
     BroadWildcard,
+    #[error("a tunnel's name is 1 to 63 letters, digits, `-`, `_` or `.`, and starts with a letter or a digit")]
+    TunnelName,
 }
 
-/// A normalised HTTP or HTTPS origin. It prints as `https://app.example.com`, without a default port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Scheme {
+    Http,
+    Https,
+    /// Served by `toolgate listen`. The host is the tunnel's name, and is never looked up.
+    Tunnel,
+}
+
+/// A normalised origin. It prints as `https://app.example.com`, without a default port.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Origin {
-    https: bool,
+    pub(crate) scheme: Scheme,
     host: Host,
     port: u16,
 }
 
 impl Origin {
-    /// The origin of an absolute URL. Spaces around it, and its path, query and fragment, are ignored.
+    /// The origin of an HTTP or HTTPS URL. Spaces around it, and its path, query and fragment, are ignored.
     pub fn parse(text: &str) -> Result<Self, OriginError> {
         let (scheme, _) = text.trim().split_once("://").ok_or(OriginError::Scheme)?;
-        is_https(scheme)?;
+        Scheme::of_web(scheme)?;
         let url = Url::parse(text.trim()).map_err(|error| match error {
             url::ParseError::InvalidPort => OriginError::Port,
             _ => OriginError::Host,
         })?;
         Self::checked(&url)
+    }
+
+    /// Where a caller's tools are: as [`Origin::parse`], or `tunnel://NAME`.
+    pub fn parse_callback(text: &str) -> Result<Self, OriginError> {
+        match after_tunnel_scheme(text.trim()) {
+            Some(rest) => Self::tunnel(rest.split(['/', '?', '#']).next().unwrap_or_default()),
+            None => Self::parse(text),
+        }
+    }
+
+    pub fn tunnel(name: &str) -> Result<Self, OriginError> {
+        let fits = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+        if name.len() > 63 || !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !name.chars().all(fits) {
+            return Err(OriginError::TunnelName);
+        }
+        Ok(Self { scheme: Scheme::Tunnel, host: Host::Domain(name.to_ascii_lowercase()), port: 0 })
     }
 
     /// The origin of `url`, or `None` where [`Origin::parse`] would refuse it.
@@ -60,20 +86,24 @@ impl Origin {
 
     pub(crate) fn ignoring_userinfo(url: &Url) -> Result<Self, OriginError> {
         Ok(Self {
-            https: is_https(url.scheme())?,
+            scheme: Scheme::of_web(url.scheme())?,
             host: well_formed(url.host().ok_or(OriginError::Host)?.to_owned())?,
             port: url.port_or_known_default().filter(|port| *port != 0).ok_or(OriginError::Port)?,
         })
     }
 
     pub fn is_https(&self) -> bool {
-        self.https
+        self.scheme == Scheme::Https
+    }
+
+    pub fn is_tunnel(&self) -> bool {
+        self.scheme == Scheme::Tunnel
     }
 
     /// Whether the host is this machine by definition: a loopback address, `localhost` or a name under it.
     pub fn is_loopback(&self) -> bool {
         match &self.host {
-            Host::Domain(name) => is_localhost(name),
+            Host::Domain(name) => !self.is_tunnel() && is_localhost(name),
             Host::Ipv4(address) => address.is_loopback(),
             Host::Ipv6(address) => address.to_canonical().is_loopback(),
         }
@@ -89,8 +119,8 @@ impl Origin {
 
     /// The host, and the port unless it is the scheme's default.
     pub fn authority(&self) -> String {
-        match (self.https, self.port) {
-            (true, 443) | (false, 80) => self.host.to_string(),
+        match (self.scheme, self.port) {
+            (Scheme::Https, 443) | (Scheme::Http, 80) | (Scheme::Tunnel, _) => self.host.to_string(),
             (_, port) => format!("{}:{port}", self.host),
         }
     }
@@ -106,17 +136,27 @@ impl FromStr for Origin {
 
 impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", scheme_prefix(self.https), self.authority())
+        write!(f, "{}{}", self.scheme.prefix(), self.authority())
     }
 }
 
-pub(crate) fn scheme_prefix(https: bool) -> &'static str {
-    if https { "https://" } else { "http://" }
+impl Scheme {
+    pub fn of_web(name: &str) -> Result<Self, OriginError> {
+        let mut known = [("https", Self::Https), ("http", Self::Http)].into_iter();
+        known.find(|(known, _)| name.eq_ignore_ascii_case(known)).map(|(_, scheme)| scheme).ok_or(OriginError::Scheme)
+    }
+
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Http => "http://",
+            Self::Https => "https://",
+            Self::Tunnel => "tunnel://",
+        }
+    }
 }
 
-pub(crate) fn is_https(scheme: &str) -> Result<bool, OriginError> {
-    let https = scheme.eq_ignore_ascii_case("https");
-    if https || scheme.eq_ignore_ascii_case("http") { Ok(https) } else { Err(OriginError::Scheme) }
+pub(crate) fn after_tunnel_scheme(text: &str) -> Option<&str> {
+    text.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("tunnel")).map(|(_, rest)| rest)
 }
 
 /// RFC 6761 reserves these names for loopback.
@@ -169,6 +209,16 @@ mod tests {
             for text in texts {
                 assert_eq!(Origin::parse(text), Err(error), "{text}");
             }
+        }
+    }
+
+    #[test]
+    fn only_a_callback_may_be_a_tunnel() {
+        assert_eq!(Origin::parse_callback(" Tunnel://Ada.1/x?y ").unwrap().to_string(), "tunnel://ada.1");
+        assert_eq!(Origin::parse("tunnel://ada"), Err(OriginError::Scheme));
+        assert!(!Origin::tunnel("localhost").unwrap().is_loopback());
+        for name in ["", "*", "..", "ada:80", "me@ada", "a b", "é", &"a".repeat(64)] {
+            assert_eq!(Origin::parse_callback(&format!("tunnel://{name}")), Err(OriginError::TunnelName), "{name}");
         }
     }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use url::Host;
 
-use crate::origin::{is_https, is_localhost, labels, scheme_prefix, well_formed};
+use crate::origin::{Scheme, after_tunnel_scheme, is_localhost, labels, well_formed};
 use crate::{Origin, OriginError};
 
 /// Labels under which national registries sell names, as in `co.uk`. The Public Suffix List would not do: it also
@@ -16,10 +16,22 @@ const REGISTRY_LABELS: &[&str] = &[
     "net", "nom", "or", "org", "plc", "sch",
 ];
 
-/// `[scheme://][*.]host[:port]`. A scheme or port that is left out matches any.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct OriginPattern {
-    https: Option<bool>,
+pub struct OriginPattern(Pattern);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Pattern {
+    Web(WebPattern),
+    /// `tunnel://NAME`
+    Tunnel(Origin),
+    /// `tunnel://*`. It is safe, because a run reaches only its own key's tunnels.
+    AnyTunnel,
+}
+
+/// `[scheme://][*.]host[:port]`. Without a scheme it matches HTTP and HTTPS, and without a port any port.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct WebPattern {
+    scheme: Option<Scheme>,
     /// Matches the sub-domains of `host`, at any depth, and not `host` itself.
     wildcard: bool,
     host: Host,
@@ -28,20 +40,16 @@ pub struct OriginPattern {
 
 impl OriginPattern {
     pub fn matches(&self, origin: &Origin) -> bool {
-        let host_matches = match (&self.host, origin.host()) {
-            (Host::Domain(parent), Host::Domain(name)) if self.wildcard => {
-                name.strip_suffix(parent).is_some_and(|child| child.ends_with('.'))
-            }
-            (host, other) => host == other,
-        };
-        host_matches
-            && self.https.is_none_or(|https| https == origin.is_https())
-            && self.port.is_none_or(|port| port.get() == origin.port())
+        match &self.0 {
+            Pattern::Web(pattern) => !origin.is_tunnel() && pattern.matches(origin),
+            Pattern::Tunnel(tunnel) => tunnel == origin,
+            Pattern::AnyTunnel => origin.is_tunnel(),
+        }
     }
 
     /// Whether the entry names one host.
     pub fn is_exact(&self) -> bool {
-        !self.wildcard
+        !matches!(self.0, Pattern::AnyTunnel | Pattern::Web(WebPattern { wildcard: true, .. }))
     }
 }
 
@@ -51,8 +59,30 @@ impl FromStr for OriginPattern {
     fn from_str(text: &str) -> Result<Self, OriginError> {
         // A list pasted from a file may begin with a byte order mark.
         let text = text.trim_start_matches('\u{feff}').trim();
-        let (https, rest) = match text.split_once("://") {
-            Some((scheme, rest)) => (Some(is_https(scheme)?), rest),
+        Ok(Self(match after_tunnel_scheme(text).map(|name| name.strip_suffix('/').unwrap_or(name)) {
+            Some("*") => Pattern::AnyTunnel,
+            Some(name) => Pattern::Tunnel(Origin::tunnel(name)?),
+            None => Pattern::Web(WebPattern::parse(text)?),
+        }))
+    }
+}
+
+impl WebPattern {
+    fn matches(&self, origin: &Origin) -> bool {
+        let host_matches = match (&self.host, origin.host()) {
+            (Host::Domain(parent), Host::Domain(name)) if self.wildcard => {
+                name.strip_suffix(parent).is_some_and(|child| child.ends_with('.'))
+            }
+            (host, other) => host == other,
+        };
+        host_matches
+            && self.scheme.is_none_or(|scheme| scheme == origin.scheme)
+            && self.port.is_none_or(|port| port.get() == origin.port())
+    }
+
+    fn parse(text: &str) -> Result<Self, OriginError> {
+        let (scheme, rest) = match text.split_once("://") {
+            Some((scheme, rest)) => (Some(Scheme::of_web(scheme)?), rest),
             None => (None, text),
         };
         let authority = rest.strip_suffix('/').unwrap_or(rest);
@@ -67,7 +97,7 @@ impl FromStr for OriginPattern {
             _ => (authority, None),
         };
         let (wildcard, host) = parse_host(host)?;
-        Ok(Self { https, wildcard, host, port: port.map(parse_port).transpose()? })
+        Ok(Self { scheme, wildcard, host, port: port.map(parse_port).transpose()? })
     }
 }
 
@@ -102,9 +132,14 @@ fn is_registry(name: &str) -> bool {
 
 impl fmt::Display for OriginPattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let wildcard = if self.wildcard { "*." } else { "" };
-        write!(f, "{}{wildcard}{}", self.https.map_or("", scheme_prefix), self.host)?;
-        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+        match &self.0 {
+            Pattern::Web(WebPattern { scheme, wildcard, host, port }) => {
+                write!(f, "{}{}{host}", scheme.map_or("", Scheme::prefix), if *wildcard { "*." } else { "" })?;
+                port.map_or(Ok(()), |port| write!(f, ":{port}"))
+            }
+            Pattern::Tunnel(origin) => origin.fmt(f),
+            Pattern::AnyTunnel => f.write_str("tunnel://*"),
+        }
     }
 }
 
@@ -166,9 +201,12 @@ mod tests {
             ("a.test:443", "https://a.test http://a.test:443", "http://a.test"),
             ("localhost:5173", "http://localhost:5173", "http://localhost:5174 http://127.0.0.1:5173"),
             ("[::1]", "http://[0::1]:9", "http://[::2]"),
+            ("tunnel://*", "tunnel://ada tunnel://bo", "http://ada"),
+            ("TUNNEL://Ada/", "tunnel://ada", "tunnel://bo http://ada"),
+            ("ada", "http://ada", "tunnel://ada"),
         ] {
             let pattern: OriginPattern = pattern.parse().unwrap();
-            let matches = |origin| pattern.matches(&Origin::parse(origin).unwrap());
+            let matches = |origin| pattern.matches(&Origin::parse_callback(origin).unwrap());
             assert!(matched.split(' ').all(matches) && !unmatched.split(' ').any(matches), "{pattern}");
         }
     }
@@ -177,7 +215,7 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn whatever_parses_prints_as_itself(text in r"(https?://)?(\*\.)?(a|Ü|1|\.|\.test|:8|\[::1\]|[*@/#%\\ :。]){0,6}") {
+        fn whatever_parses_prints_as_itself(text in r"(https?://|tunnel://)?(\*\.)?(a|Ü|1|\.|\.test|:8|\[::1\]|[*@/#%\\ :。]){0,6}") {
             if let Ok(pattern) = text.parse::<OriginPattern>() {
                 prop_assert_eq!(pattern.to_string().parse(), Ok(pattern));
             }

@@ -8,7 +8,7 @@ use arc_swap::ArcSwap;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use toolgate_egress::{Guarded, Policy, Proxy, Trusted, TrustedOptions};
+use toolgate_egress::{Guarded, Policy, Proxy, Trusted, TrustedOptions, Tunnels};
 use toolgate_model::definitions::Origins;
 use toolgate_model::{AsyncResult, Budgets, Families, Journal, Limits, RateLimits, Resting, RunRequest};
 use toolgate_providers::{ProviderSetupError, Providers};
@@ -26,6 +26,7 @@ pub struct EngineOptions {
     pub files: Files,
     /// Where tools and files may be.
     pub egress: Policy,
+    pub tunnels: Arc<dyn Tunnels>,
     /// For providers only.
     pub proxy: Option<Proxy>,
 }
@@ -41,7 +42,7 @@ impl EngineOptions {
         let connect_timeout = Duration::from_millis(self.limits.connect_timeout_ms);
         let trusted = Trusted::new(TrustedOptions { connect_timeout, proxy: self.proxy.clone() });
         let guarded = Guarded::new(self.egress.clone(), connect_timeout);
-        let tools = Tools::new(Arc::new(guarded.clone()), self.limits.clone());
+        let tools = Tools::new(Arc::new(guarded.clone()), self.tunnels.clone(), self.limits.clone());
         Ok((Providers::new(&self.catalog, trusted, env)?, tools, guarded))
     }
 }

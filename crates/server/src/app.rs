@@ -14,6 +14,7 @@ use toolgate_wire::catalog::{Catalog, CatalogConfig};
 use crate::Fatal;
 use crate::config::{Config, variable};
 use crate::telemetry::Telemetry;
+use crate::tunnels::Hub;
 use crate::web::{BytesInFlight, TlsFiles};
 
 pub struct App {
@@ -21,6 +22,7 @@ pub struct App {
     pub store: Store,
     pub telemetry: Arc<Telemetry>,
     pub in_flight: BytesInFlight,
+    pub tunnels: Arc<Hub>,
     /// Runs outlive their connections, so shutting down waits for these.
     pub runs: TaskTracker,
     /// Cancelled when the gateway begins to shut down.
@@ -33,13 +35,15 @@ pub struct App {
 impl App {
     pub fn new(config: Config, store: Store, dev: bool) -> Result<Arc<Self>, Fatal> {
         let (tls, log) = (config.tls.as_ref().map(TlsFiles::load).transpose()?, config.log.clone());
-        let options = engine_options(config, dev)?;
+        let tunnels = Hub::new(store.clone());
+        let options = engine_options(config, dev, &tunnels)?;
         let telemetry = Arc::new(Telemetry::start(&options.catalog));
         Ok(Arc::new(Self {
             in_flight: BytesInFlight::new(options.limits.bytes_in_flight),
             engine: Engine::new(options, Arc::new(store.clone()), telemetry.clone(), &variable)?,
             store,
             telemetry,
+            tunnels,
             runs: TaskTracker::new(),
             stopping: CancellationToken::new(),
             tls,
@@ -61,13 +65,14 @@ impl App {
             return Err(format!("changing {setting} takes a restart").into());
         }
         let tls = config.tls.as_ref().map(TlsFiles::load).transpose()?;
-        let engine = self.engine.reconfigured(engine_options(config, self.dev)?, &variable)?;
+        let engine = self.engine.reconfigured(engine_options(config, self.dev, &self.tunnels)?, &variable)?;
         self.telemetry.metrics.use_catalog(&engine.catalog);
         Ok(Arc::new(Self {
             engine,
             store: self.store.clone(),
             telemetry: self.telemetry.clone(),
             in_flight: self.in_flight.clone(),
+            tunnels: self.tunnels.clone(),
             runs: self.runs.clone(),
             stopping: self.stopping.clone(),
             tls,
@@ -83,13 +88,14 @@ impl App {
     }
 }
 
-fn engine_options(config: Config, dev: bool) -> Result<EngineOptions, Fatal> {
+fn engine_options(config: Config, dev: bool, tunnels: &Arc<Hub>) -> Result<EngineOptions, Fatal> {
     let Config { providers, models, aliases, egress, limits, files, .. } = config;
     let catalog = Catalog::new(&CatalogConfig { providers, models, aliases }, &variable)?;
     Ok(EngineOptions {
         files: Files::new(&files, &catalog)?,
         catalog,
         limits,
+        tunnels: tunnels.clone(),
         proxy: egress.proxy()?,
         egress: Policy { dev, allow: egress.allow.into_iter().map(|range| range.0).collect() },
     })

@@ -6,6 +6,7 @@ mod compat;
 pub mod config;
 mod mcp;
 pub mod telemetry;
+pub mod tunnels;
 pub mod web;
 
 /// An error that ends the program, with its message for the user.

@@ -24,12 +24,12 @@ pub(crate) fn take_over(db: &mut Db, node: i64) -> Result<(), Error> {
 }
 
 /// Also reports the revision of the definitions and keys that the node serves.
-pub(crate) fn renew(db: &mut Db, node: i64, revision: i64) -> Result<(), Error> {
+pub(crate) fn renew(db: &mut Db, shared: &Shared, revision: i64) -> Result<(), Error> {
     let sql = format!(
-        "INSERT INTO nodes (id, expires, revision) VALUES (?1, {NOW} + {LEASE_SECONDS}, ?2) ON CONFLICT (id)
-         DO UPDATE SET expires = excluded.expires, revision = greatest(nodes.revision, excluded.revision)"
+        "INSERT INTO nodes (id, expires, revision, public_key) VALUES (?1, {NOW} + {LEASE_SECONDS}, ?2, ?3)
+         ON CONFLICT (id) DO UPDATE SET expires = excluded.expires, revision = greatest(nodes.revision, excluded.revision)"
     );
-    db.execute(&sql, &[node.into(), revision.into()]).map(drop)
+    db.execute(&sql, &[shared.node.into(), revision.into(), shared.peers.public_key.as_bytes().into()]).map(drop)
 }
 
 /// Whether another node still serves an older revision. One that has stopped renewing takes no runs, and is ignored.
@@ -55,7 +55,7 @@ pub(crate) fn hold_until_closed(shared: &Shared, own: &Database) {
     note(Ok(()));
     while shared.health.sleep(pause) {
         let renewed = own.write(|db| {
-            renew(db, shared.node, shared.registry.snapshot().revision)?;
+            renew(db, shared, shared.registry.snapshot().revision)?;
             if heartbeat.check().is_err() {
                 held_since = Instant::now();
             }

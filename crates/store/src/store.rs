@@ -19,6 +19,7 @@ use crate::expiry_clock::ExpiryClock;
 use crate::families::{Tokens, Watchers};
 use crate::health::Health;
 use crate::log::{self, Entry, Queue, Write};
+use crate::peers::Peers;
 use crate::rates::Windows;
 use crate::registry::{self, Registry};
 use crate::{LogSettings, OpenError, Options, lease, sweep};
@@ -45,6 +46,7 @@ pub(crate) struct Shared {
     pub due: Notify,
     pub watchers: Watchers,
     pub tokens: Tokens,
+    pub peers: Peers,
     pub health: Health,
     pub expiry_clock: ExpiryClock,
     pub windows: Windows,
@@ -65,7 +67,7 @@ impl Store {
         let shared = Shared::open(options)?;
         match &for_lease {
             Some(own) => {
-                own.write(|db| lease::renew(db, shared.node, shared.registry.snapshot().revision))?;
+                own.write(|db| lease::renew(db, &shared, shared.registry.snapshot().revision))?;
                 // A change made before this node had a lease did not wait for it.
                 shared.database.read(|db| shared.registry.refresh(db))?;
             }
@@ -239,6 +241,7 @@ impl Shared {
             due: Notify::new(),
             watchers: Watchers::default(),
             tokens: Tokens::default(),
+            peers: Peers::new(),
             health: Health::default(),
             windows: Windows::default(),
             pools: Pools::default(),

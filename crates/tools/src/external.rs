@@ -8,7 +8,7 @@ use http::header::LOCATION;
 use http::response::Parts;
 use http::{Request, StatusCode};
 use tokio::time::{Instant, sleep, timeout_at};
-use toolgate_egress::{BodyError, SendError};
+use toolgate_egress::{AddressKind, BodyError, SendError};
 use toolgate_model::definitions::Method;
 use toolgate_model::{Limits, Mask};
 use toolgate_wire::{Failure, FailureReason};
@@ -53,9 +53,9 @@ async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome
     *request.method_mut() = tool.method.http();
     *request.uri_mut() = tool.uri.clone();
     *request.headers_mut() = tool.headers.clone();
-    let (head, body) = match tools.transport.deliver(request).await {
+    let (head, body) = match tools.transport(tool).deliver(request).await {
         Ok(response) => response.into_parts(),
-        Err(error) => return unsent(tool.method, &error).into(),
+        Err(error) => return unsent(tool, tool.method, &error).into(),
     };
 
     let limits = &tools.limits;
@@ -153,8 +153,19 @@ pub(crate) fn refused(status: StatusCode, body: &[u8], mask: &Mask) -> CallOutco
     outcome
 }
 
-pub(crate) fn unsent(method: Method, error: &SendError) -> Failure {
+pub(crate) fn unsent(request: &ToolRequest, method: Method, error: &SendError) -> Failure {
     match error {
+        SendError::Blocked { host, kind, .. } if request.is_caller_supplied && *kind != AddressKind::Metadata => {
+            let message = format!(
+                "The tool was not called: the callback origin's host, {host}, has a {kind} address. \
+                 For an app on your own machine, run `toolgate listen --to URL` and send the origin that it prints. \
+                 A gateway that runs beside the app can use --dev or [egress] allow instead."
+            );
+            Failure::new(403, FailureReason::AddressBlocked, message)
+        }
+        SendError::Offline { .. } => {
+            Failure::new(503, FailureReason::TunnelOffline, format!("The tool was not called: {error}."))
+        }
         SendError::Blocked { .. } => {
             Failure::new(403, FailureReason::AddressBlocked, format!("The tool was not called: {error}."))
         }

@@ -21,7 +21,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
-use toolgate_egress::Transport;
+use toolgate_egress::{Transport, Tunnels};
 use toolgate_model::definitions::{Definitions, Method, ToolDefinition, ToolType};
 use toolgate_model::{CallRecord, Caller, Limits, Mask, RunOptions};
 use toolgate_wire::{Failure, Warnings};
@@ -33,7 +33,8 @@ use self::request::ToolRequest;
 
 /// What all calls share.
 pub struct Tools {
-    transport: Arc<dyn Transport>,
+    direct: Arc<dyn Transport>,
+    tunnels: Arc<dyn Tunnels>,
     limits: Limits,
     mcp: mcp::Connections,
 }
@@ -90,8 +91,12 @@ impl PlannedCall {
 }
 
 impl Tools {
-    pub fn new(transport: Arc<dyn Transport>, limits: Limits) -> Self {
-        Self { transport, limits, mcp: mcp::Connections::default() }
+    pub fn new(direct: Arc<dyn Transport>, tunnels: Arc<dyn Tunnels>, limits: Limits) -> Self {
+        Self { direct, tunnels, limits, mcp: mcp::Connections::default() }
+    }
+
+    fn transport(&self, request: &ToolRequest) -> Arc<dyn Transport> {
+        request.tunnel.clone().map_or_else(|| self.direct.clone(), |call| self.tunnels.clone().transport(call))
     }
 
     /// Builds the request for an `external` or `mcp` tool, and notes in `record` where it will go.

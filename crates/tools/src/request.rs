@@ -7,8 +7,9 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use secrecy::ExposeSecret;
+use toolgate_egress::TunnelCall;
 use toolgate_model::definitions::{Method, Origins, Target, ToolDefinition};
-use toolgate_model::{CallRecord, Caller, Limits, Variables};
+use toolgate_model::{CallRecord, Caller, Limits, OriginSource, Variables};
 use toolgate_wire::{Failure, OpenEnum, WarningReason, Warnings};
 
 use crate::arguments::{Arguments, invalid};
@@ -40,6 +41,9 @@ pub(crate) struct ToolRequest {
     /// The tool's `publicHeaders`, filled.
     pub public_headers: Vec<(String, String)>,
     pub wants_token: bool,
+    /// The origin is the one that the caller named, and not one that an admin stored.
+    pub is_caller_supplied: bool,
+    pub tunnel: Option<TunnelCall>,
 }
 
 impl ToolRequest {
@@ -138,6 +142,7 @@ impl ToolRequest {
 
         let token_header = token.and_then(|(name, _)| name.try_into().ok());
         let timeout = timeout(limits, tool);
+        let tunnel_call = || TunnelCall { key_id: caller.key.id.clone(), tool: tool.name.clone(), timeout };
         Ok(Self {
             method: tool.method,
             uri,
@@ -148,6 +153,8 @@ impl ToolRequest {
             timeout,
             target_url,
             wants_token: target.gets_token,
+            is_caller_supplied: target.source == OriginSource::CallerSupplied,
+            tunnel: target.origin.is_tunnel().then(tunnel_call),
             public_headers: public,
         })
     }

@@ -13,5 +13,6 @@ pub mod runs;
 pub mod sign_in;
 mod tool_form;
 pub mod tools;
+pub mod tunnels;
 pub mod usage;
 pub mod waiting;

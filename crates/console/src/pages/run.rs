@@ -79,7 +79,12 @@ impl RunPage<'_> {
     }
 
     fn host(&self, url: &str) -> String {
-        Origin::parse(url).map(|origin| origin.authority()).unwrap_or_default()
+        let shown = |origin: Origin| if origin.is_tunnel() { origin.to_string() } else { origin.authority() };
+        Origin::parse_callback(url).map(shown).unwrap_or_default()
+    }
+
+    fn is_tunnel(&self, url: &str) -> bool {
+        Origin::parse_callback(url).is_ok_and(|origin| origin.is_tunnel())
     }
 }
 

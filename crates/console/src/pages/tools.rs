@@ -40,7 +40,7 @@ impl Editor<'_> {
     fn who_would_answer<'t>(&self, tool: &'t ToolDefinition) -> Result<Target<'t>, Refusal> {
         let unfit =
             |cause| Refusal { reason: "invalid_header", message: format!("That origin is not a URL: {cause}.") };
-        let callback = self.form.text("origin").map(|text| Origin::parse(&text)).transpose().map_err(unfit)?;
+        let callback = self.form.text("origin").map(|text| Origin::parse_callback(&text)).transpose().map_err(unfit)?;
         let environment = self.form.text("environment");
         let unknown = |error: Error| Refusal { reason: "environment_unknown", message: error.message };
         environment.iter().try_for_each(|name| self.all.check_environment(name)).map_err(unknown)?;

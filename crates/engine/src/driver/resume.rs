@@ -95,7 +95,7 @@ pub(crate) async fn resume(
     let run_id = RunId { id: id.clone(), timestamp: record.timestamp };
     let mut context = retry.cloned().unwrap_or_else(|| {
         let key = key.unwrap_or_else(|| Arc::new(Key::unknown(&record.key_id)));
-        let callback_origin = record.callback_origin.as_deref().and_then(|origin| Origin::parse(origin).ok());
+        let callback_origin = record.callback_origin.as_deref().and_then(|origin| Origin::parse_callback(origin).ok());
         let caller = Caller { callback_origin, trace: setup.trace, ..Caller::new(key) };
         Context { reply: ReplyWhen::Never, ..Context::new(run_id.clone(), caller, services.families.definitions()) }
     });

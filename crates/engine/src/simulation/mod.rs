@@ -15,7 +15,7 @@ use rand::{RngExt, SeedableRng};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use toolgate_egress::{Guarded, Policy, Trusted};
+use toolgate_egress::{Guarded, Policy, Transport, Trusted, TunnelCall, Tunnels};
 use toolgate_model::{
     Answer, Approval, AsyncResult, Caller, Families, Generate, Limits, Retry, Run, RunId, RunOptions, RunRequest,
     Status, Task, WaitId, WaitKind,
@@ -36,6 +36,14 @@ impl Observer for Unobserved {
     fn run_ended(&self, _: &Context, _: &Run) {}
 }
 
+struct NoTunnels;
+
+impl Tunnels for NoTunnels {
+    fn transport(self: Arc<Self>, _: TunnelCall) -> Arc<dyn Transport> {
+        unreachable!("no simulated caller names a tunnel")
+    }
+}
+
 struct World {
     ledger: Arc<Ledger>,
     outside: Arc<Outside>,
@@ -52,7 +60,7 @@ impl World {
             let providers = Providers::new(&catalog, Trusted::new(Default::default()), &|_| None).unwrap();
             let services = Arc::new(Services {
                 providers: providers.with_transport(transport.clone()),
-                tools: Tools::new(transport, limits.clone()),
+                tools: Tools::new(transport, Arc::new(NoTunnels), limits.clone()),
                 files: Files::new(&Default::default(), &catalog).unwrap(),
                 guarded: Guarded::new(Policy::default(), Duration::ZERO),
                 catalog,

@@ -19,6 +19,7 @@ mod routes;
 pub mod run_view;
 pub mod runs;
 pub mod tools;
+pub mod tunnels;
 pub mod waiting;
 
 use axum::Router;
@@ -88,6 +89,12 @@ fn table(routes: Routes) -> Routes {
         .put("/api/v1/settings/callback-origins", origins::replace, "Replace the registered origins")
         .post("/api/v1/settings/callback-origins", origins::add, "Register one origin")
         .delete("/api/v1/settings/callback-origins", origins::remove, "Remove one origin")
+
+        .get("/api/v1/tunnels", tunnels::list, "List the open tunnels")
+        .put("/api/v1/tunnels/{name}", tunnels::hold, "For `toolgate listen`: take or keep a tunnel's name")
+        .delete("/api/v1/tunnels/{name}", tunnels::release, "For `toolgate listen`: give the name back")
+        .post("/api/v1/tunnels/{name}/polls", tunnels::poll, "For `toolgate listen`: wait for calls")
+        .post("/api/v1/tunnels/{name}/parts", tunnels::respond, "For `toolgate listen`: send part of a response")
 
         .get("/api/v1/keys", keys::list, "List the keys")
         .post("/api/v1/keys", keys::create, "Create a key")

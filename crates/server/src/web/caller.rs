@@ -84,7 +84,8 @@ pub fn list(headers: &HeaderMap, name: &'static str) -> Result<Vec<String>, Erro
 }
 
 fn origin(headers: &HeaderMap, name: &'static str) -> Result<Option<Origin>, Error> {
-    let parse = |text| Origin::parse(text).map_err(|cause| invalid(name, format_args!("is not a URL: {cause}")));
+    let parse =
+        |text| Origin::parse_callback(text).map_err(|cause| invalid(name, format_args!("is not a URL: {cause}")));
     single(headers, name)?.map(parse).transpose()
 }
 

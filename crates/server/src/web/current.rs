@@ -35,6 +35,12 @@ impl Current {
         self.0.store(Serving::new(app));
     }
 
+    /// From now on, only listeners are served.
+    pub(super) fn keep_only_tunnels(&self) {
+        let routes = TowerToHyperService::new(crate::api::tunnels::while_stopping(self.app()));
+        self.0.store(Arc::new(Serving { app: self.app(), routes }));
+    }
+
     pub(super) fn get(&self) -> Guard<Arc<Serving>> {
         self.0.load()
     }

@@ -25,7 +25,7 @@ pub use extract::{Body, OptionalBody, Path, Query};
 pub use follow::wait_while_pending;
 pub use in_flight::BytesInFlight;
 pub use payload::discard;
-pub use server::{Server, stop_signal};
+pub use server::{Server, allow_many_connections, stop_signal};
 pub use tls::TlsFiles;
 
 pub type Shared = std::sync::Arc<crate::app::App>;

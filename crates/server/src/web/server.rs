@@ -58,8 +58,12 @@ impl Server {
         let connections = GracefulShutdown::new();
         let first = current.app();
         first.engine.schedule(&first.runs, first.stopping.clone());
+        let tunnels = tokio::spawn(first.tunnels.clone().run());
         drop(first);
-        let mut stop = pin!(stop);
+        let mut stop = pin!(async {
+            stop.await;
+            finish_runs_that_need_the_port(&current).await;
+        });
         loop {
             let accepted = tokio::select! {
                 accepted = self.listener.accept() => accepted,
@@ -96,6 +100,7 @@ impl Server {
         drop(self.listener);
         let app = current.app();
         app.stopping.cancel();
+        app.tunnels.closing.cancel();
         tracing::info!(runs = app.runs.len(), "stopping once the runs under way have ended");
         app.runs.close();
         // A connection that is still open a while after the last run has ended is not worth waiting for.
@@ -116,12 +121,24 @@ impl Server {
             app.runs.wait().await;
         };
         _ = tokio::time::timeout(Duration::from_millis(app.engine.limits.run_timeout_ms), drained).await;
+        tunnels.abort();
         tokio::join!(app.store.close(), app.telemetry.close());
     }
 }
 
+/// A listener answers a call with a new request. If no other node can take that, this one stays open for listeners.
+async fn finish_runs_that_need_the_port(current: &Current) {
+    let app = current.app();
+    if app.tunnels.needs_own_port().await {
+        current.keep_only_tunnels();
+        app.stopping.cancel();
+        app.runs.close();
+        _ = tokio::time::timeout(Duration::from_millis(app.engine.limits.run_timeout_ms), app.runs.wait()).await;
+    }
+}
+
 /// A stream takes two sockets, and a process often starts with room for 1,024.
-fn allow_many_connections() {
+pub fn allow_many_connections() {
     // macOS reports no hard limit, and refuses more than this.
     const WHEN_UNLIMITED: u64 = 10_240;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);

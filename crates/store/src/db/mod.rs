@@ -1,5 +1,6 @@
 //! One synchronous interface over both databases: connections, a pool of them, and transactions.
 
+mod notifications;
 mod postgres;
 mod schema;
 mod sqlite;
@@ -10,6 +11,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub(crate) use notifications::Notifications;
 use parking_lot::{FairMutex, Mutex};
 pub(crate) use schema::migrate;
 pub(crate) use sqlite::Sqlite;

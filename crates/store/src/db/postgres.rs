@@ -21,7 +21,7 @@ use super::{CACHED_STATEMENTS, Connection, Execution, Row, Value, tls, unavailab
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A little over the server's `statement_timeout`, which gives the better message when the server is there to give it.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(12);
+pub(super) const REPLY_TIMEOUT: Duration = Duration::from_secs(12);
 
 /// A node that freezes must not keep its locks. And every statement here is written for an index: a plan that was made
 /// while a table was still small must not go on scanning it.
@@ -33,8 +33,8 @@ const SETTINGS: &str = "
     SET jit = off;";
 
 pub(super) struct Server {
-    config: Config,
-    tls: MakeRustlsConnect,
+    pub config: Config,
+    pub tls: MakeRustlsConnect,
 }
 
 impl Server {

@@ -34,7 +34,7 @@ fn follow(shared: &Shared, reported: i64) -> Result<i64, Error> {
     shared.database.write(|db| {
         let revision = shared.registry.refresh(db)?.revision;
         if revision > reported {
-            lease::renew(db, shared.node, revision)?;
+            lease::renew(db, shared, revision)?;
         }
         Ok(revision)
     })

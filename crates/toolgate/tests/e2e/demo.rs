@@ -13,6 +13,8 @@ fn the_demo_needs_no_key_and_shows_who_answered() {
     for expected in ["/tools/search?shop=north&q=trail%20shoes", "[caller-supplied origin]", "Footwear", "Succeeded"] {
         assert!(with_header.contains(expected), "{expected} in {shown}");
     }
+    let (without, tunnelled) = without.split_once("\n3. ").unwrap();
+    assert!(tunnelled.contains("tunnel://demo/tools/search") && tunnelled.contains("Succeeded"), "{shown}");
     for expected in ["went to  nowhere", "callback_origin_missing", "Degraded", "/console/runs/run_"] {
         assert!(without.contains(expected), "{expected} in {shown}");
     }

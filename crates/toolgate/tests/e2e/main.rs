@@ -17,4 +17,5 @@ mod layout;
 mod mcp;
 mod operations;
 mod startup;
+mod tunnels;
 mod waiting;

@@ -71,7 +71,7 @@ impl Tools {
         let deadline = Instant::now() + request.timeout;
         let (exchange, _end) = McpExchange::begin(self, request, deadline);
         let tools = Connection::default().tools(&exchange).await;
-        let mut tools = tools.map_err(|fault| unlisted(fault.outcome(false, &mask), &mask))?;
+        let mut tools = tools.map_err(|fault| unlisted(fault.outcome(&exchange.request, false, &mask), &mask))?;
 
         if let Some(only) = only {
             let offered: HashSet<_> = tools.iter().map(|tool| &*tool.name).collect();

@@ -49,7 +49,7 @@ impl Endpoint {
 
 pub(super) struct McpExchange {
     endpoint: Endpoint,
-    request: ToolRequest,
+    pub request: ToolRequest,
     deadline: Instant,
     /// Room for the text and for files, in base64.
     pub max_bytes: usize,
@@ -88,7 +88,7 @@ impl McpExchange {
     /// When the guard is dropped, whatever is still under way for the exchange stops and lets go of it.
     pub fn begin(tools: &Tools, mut request: ToolRequest, deadline: Instant) -> (Arc<Self>, DropGuard) {
         let (uri, headers) = (request.uri.clone(), std::mem::take(&mut request.headers));
-        let endpoint = Endpoint { transport: tools.transport.clone(), uri, headers };
+        let endpoint = Endpoint { transport: tools.transport(&request), uri, headers };
         let max_bytes = tools.limits.tool_response_bytes.saturating_add(tools.limits.file_bytes / 3 * 4);
         let ended = CancellationToken::new();
         let end = ended.clone().drop_guard();

@@ -11,8 +11,8 @@ use toolgate_model::Mask;
 use toolgate_model::definitions::Method;
 use toolgate_wire::FailureReason;
 
-use crate::CallOutcome;
 use crate::external::{MAX_QUOTED_BYTES, lost, refused, too_large, unsent};
+use crate::{CallOutcome, ToolRequest};
 
 /// It may quote a secret, so it has no `Debug`.
 pub(super) enum Fault {
@@ -38,11 +38,11 @@ impl Fault {
     }
 
     /// Until the call is `placed`, nothing can have taken effect.
-    pub fn outcome(self, placed: bool, mask: &Mask) -> CallOutcome {
+    pub fn outcome(self, request: &ToolRequest, placed: bool, mask: &Mask) -> CallOutcome {
         let like = if placed { Method::Post } else { Method::Get };
         let lost = |code, reason, message| lost(like, code, reason, message).into();
         match self {
-            Self::Send(error) => unsent(like, &error).into(),
+            Self::Send(error) => unsent(request, like, &error).into(),
             Self::Status(status, said) | Self::SessionExpired(status, said) => refused(status, &said, mask),
             Self::Body(BodyError::TooLarge { limit }) => too_large(limit),
             Self::Body(broken) => {

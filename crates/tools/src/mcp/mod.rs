@@ -58,7 +58,7 @@ impl McpCall {
         let (answer, exchange) = outcome;
         let (mask, report) = (&context.mask, exchange.take_report());
         let outcome = answer.and_then(|answer| content::outcome(answer, report.result, &tools.limits));
-        let outcome = outcome.unwrap_or_else(|fault| fault.outcome(report.placed, mask));
+        let outcome = outcome.unwrap_or_else(|fault| fault.outcome(&self.request, report.placed, mask));
         CallOutcome { http_status: report.status.map(|status| status.as_u16()), ..outcome }.masked(mask)
     }
 

@@ -36,6 +36,8 @@ pub enum FailureReason {
     InvalidUrl,
     /// The tool's address is one that the gateway may not connect to.
     AddressBlocked,
+    /// The callback origin is a tunnel, and the run's key has no listener on it. The call was not placed.
+    TunnelOffline,
 
     /// The tool answered with a status other than 2xx. The model gets the start of the body.
     HttpStatus,
