@@ -45,6 +45,8 @@ pub async fn run(options: Options) -> Result<()> {
         json!({"flow": "flow-2", "environment": "production", "keyId": "key_1", "status": "Failed"}),
         json!({"tag": "rare"}),
         json!({"tag": "absent"}),
+        json!({"q": "lagos"}),
+        json!({"q": "absent"}),
         json!({"customerId": "customer-7"}),
         json!({"tool": "search", "originSource": "callerSupplied"}),
         json!({"tool": "search", "status": "Cancelled"}),

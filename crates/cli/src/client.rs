@@ -22,7 +22,7 @@ const MAX_REPLY_BYTES: usize = 512 << 20;
 const TIMEOUT: Duration = Duration::from_secs(120);
 const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Gateway")]
 pub struct Connection {
     /// Where the gateway is [default: $TOOLGATE_URL, else http://127.0.0.1:4747]
@@ -49,6 +49,7 @@ pub struct Client {
     base: String,
     headers: HeaderMap,
     key_source: &'static str,
+    timeout: Duration,
 }
 
 pub type Events = SseStream<Body>;
@@ -96,7 +97,12 @@ impl Client {
         let mut headers = HeaderMap::new();
         headers.insert("content-type", HeaderValue::from_static("application/json"));
         headers.insert("x-api-key", header_value("the key", key)?);
-        Ok(Self { base, headers, key_source: "--key" })
+        Ok(Self { base, headers, key_source: "--key", timeout: TIMEOUT })
+    }
+
+    /// For requests that take as long as a model does. The gateway's own limits end them.
+    pub fn without_timeout(self) -> Self {
+        Self { timeout: Duration::MAX, ..self }
     }
 
     pub fn with_callback(mut self, callback: &Callback) -> Result<Self, Fatal> {
@@ -147,7 +153,7 @@ impl Client {
         let request = self.request(method, path, body.map(Value::to_string).unwrap_or_default().into())?;
         // A client of its own has no connection to reuse, and so never sends a request twice.
         let client = Trusted::new(TrustedOptions::default());
-        let sent = tokio::time::timeout(TIMEOUT, client.send(request)).await;
+        let sent = tokio::time::timeout(self.timeout, client.send(request)).await;
         let sent = sent.map_err(|_| format!("{} did not answer in {} s", self.base, TIMEOUT.as_secs()))?;
         self.successful(sent.map_err(unreachable)?).await
     }

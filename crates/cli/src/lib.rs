@@ -16,8 +16,10 @@ mod listen;
 mod models;
 mod outline;
 mod rekey;
+mod replay;
 mod report;
 mod run;
+mod run_filter;
 mod runs;
 mod secrets;
 mod serve;
@@ -66,6 +68,8 @@ enum Command {
     Run(run::RunFlow),
     /// List or show runs, follow or cancel one, and approve or deny its calls
     Runs(runs::Runs),
+    /// Try recorded runs on another model or version, without calling any tool
+    Replay(Box<replay::Replay>),
     /// List, create, rotate and revoke gateway keys
     Keys(keys::Keys),
     /// List who changed or decided what
@@ -88,7 +92,7 @@ enum Ending {
     Failed = 1,
     /// A degraded run, or an import that skipped an operation.
     InPart = 3,
-    /// `apply --check` found a difference.
+    /// `apply --check` found a difference, or too few replays agree.
     Differs = 4,
     /// The run waits for a decision or a token, which the command could not give.
     Waiting = 5,
@@ -112,6 +116,7 @@ pub fn main() -> ExitCode {
         Command::Import(import) => block_on(import.run()),
         Command::Run(flow) => block_on(flow.run()),
         Command::Runs(runs) => block_on(runs.run()),
+        Command::Replay(replay) => block_on(replay.run()),
         Command::Keys(keys) => block_on(keys.run()),
         Command::Audit(audit) => block_on(audit.run()),
         Command::Rekey(rekey) => block_on(rekey.run()),

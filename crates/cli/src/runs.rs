@@ -2,14 +2,13 @@
 
 use clap::{Args, Subcommand};
 use http::Method;
-use serde::Serialize;
 use serde_json::json;
-use toolgate_model::Status;
 use toolgate_store::{RunPage, RunSummary};
 
 use crate::client::{Callback, Client, Connection, escape, typed};
 use crate::decide::Decide;
 use crate::follow::Follower;
+use crate::run_filter::RunFilter;
 use crate::terminal::{self, Format, or_dash, table};
 use crate::{Ending, Fatal, report};
 
@@ -22,7 +21,16 @@ pub struct Runs {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    filter: Filter,
+    filter: RunFilter,
+    /// Runs whose last turn this model took
+    #[arg(long)]
+    model: Option<String>,
+    /// The most runs to list, up to 1000
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    limit: u32,
+    /// Go on from where an earlier list ended
+    #[arg(long)]
+    cursor: Option<String>,
     #[command(flatten)]
     gateway: Connection,
 }
@@ -71,55 +79,13 @@ impl Action {
     }
 }
 
-#[derive(Args, Serialize)]
-#[command(next_help_heading = "Filters")]
-#[serde(rename_all = "camelCase")]
-struct Filter {
-    /// Pending, Waiting, Succeeded, Degraded, Failed, Cancelled or Interrupted
-    #[arg(long, value_parser = status)]
-    status: Option<Status>,
-    /// Runs of this flow
-    #[arg(long)]
-    flow: Option<String>,
-    /// Runs whose last turn this model took
-    #[arg(long)]
-    model: Option<String>,
-    /// Runs in this environment
-    #[arg(short, long)]
-    environment: Option<String>,
-    /// Runs with this tag
-    #[arg(long)]
-    tag: Option<String>,
-    /// Runs for this customer
-    #[arg(long)]
-    customer_id: Option<String>,
-    /// Runs that called this tool
-    #[arg(long)]
-    tool: Option<String>,
-    /// Runs with a call whose host was decided this way
-    #[arg(long, value_parser = ["toolDefinition", "environmentBinding", "callerSupplied"])]
-    origin_source: Option<String>,
-    /// Runs that started at or after this date or RFC 3339 time
-    #[arg(long, value_name = "TIME")]
-    since: Option<String>,
-    /// Runs that started before this date or time
-    #[arg(long, value_name = "TIME")]
-    until: Option<String>,
-    /// The most runs to list, up to 1000
-    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    limit: u32,
-    /// Go on from where an earlier list ended
-    #[arg(long)]
-    cursor: Option<String>,
-}
-
 impl Runs {
     pub async fn run(self) -> Result<Ending, Fatal> {
         let client = self.gateway.client()?;
         if let Some(action) = self.action {
             return action.run(client, self.format).await;
         }
-        let list = format!("/runs?{}", self.filter.query());
+        let list = self.filter.path(json!({"model": self.model, "limit": self.limit, "cursor": self.cursor}));
         let id = match self.id {
             Some(id) if id == "last" => {
                 let page: RunPage = typed(&client.get(&list).await?)?;
@@ -135,7 +101,12 @@ impl Runs {
                     terminal::remark(format!("The gateway cannot read the records of: {}", page.unreadable.join(", ")));
                 }
                 if let Some(cursor) = page.next_cursor.filter(|_| !self.format.json) {
-                    terminal::remark(format!("There are more: add --cursor {cursor}"));
+                    let so_far =
+                        page.searched_until.map(|time| format!("The search has looked back to {time:.0}. To go on,"));
+                    terminal::remark(format!(
+                        "{} add --cursor {cursor}",
+                        so_far.as_deref().unwrap_or("There are more:")
+                    ));
                 }
                 return Ok(Ending::Done);
             }
@@ -145,21 +116,6 @@ impl Runs {
         self.format.show(&reply, || report::whole(&run))?;
         Ok(Ending::Done)
     }
-}
-
-impl Filter {
-    fn query(&self) -> String {
-        let fields = json!(self);
-        let given = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-        let pairs =
-            given.map(|(name, value)| format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), escape)));
-        pairs.collect::<Vec<_>>().join("&")
-    }
-}
-
-fn status(name: &str) -> Result<Status, String> {
-    let named = Status::ALL.into_iter().find(|status| status.as_str().eq_ignore_ascii_case(name));
-    named.ok_or_else(|| format!("expected one of {}", Status::ALL.map(Status::as_str).join(", ")))
 }
 
 fn row(run: &RunSummary) -> [String; 8] {

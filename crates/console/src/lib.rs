@@ -14,6 +14,7 @@ mod session;
 mod show;
 mod timeline;
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use axum::Router;
@@ -21,9 +22,12 @@ use axum::http::HeaderMap;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{any, get, post};
 use toolgate_model::{Key, Resting};
+use toolgate_model::{ReplayRequest, Run};
 use toolgate_store::Store;
 use toolgate_wire::Error;
 use toolgate_wire::catalog::Catalog;
+
+pub type Replaying = Pin<Box<dyn Future<Output = Result<Run, Error>> + Send>>;
 
 /// What the console needs of the gateway that mounts it.
 pub trait Gateway: Send + Sync {
@@ -33,6 +37,9 @@ pub trait Gateway: Send + Sync {
 
     /// What this node is passing over.
     fn resting(&self) -> Vec<Resting>;
+
+    /// Gives the replay's own run, which may have failed.
+    fn replay(self: Arc<Self>, key: Arc<Key>, run_id: String, request: ReplayRequest) -> Replaying;
 
     /// The key that a request presents in the API's own headers.
     fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Key>, Error>;
@@ -52,6 +59,8 @@ pub fn router<S: Clone + Send + Sync + 'static>(gateway: Arc<dyn Gateway>, runs:
         .route("/console/find", get(runs::find))
         .route("/console/runs/{id}", get(run::show))
         .route("/console/runs/{id}/json", get(run::json))
+        .route("/console/runs/{id}/responses/{n}/request", get(conversation::request))
+        .route("/console/runs/{id}/replay", post(replay::start))
         .route("/console/runs/{id}/delete", post(run::delete))
         .route("/console/runs/{id}/act", post(waiting::act))
         .route("/console/waiting", get(waiting::list))

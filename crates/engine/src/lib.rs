@@ -1,6 +1,6 @@
 //! The tool loop. It knows nothing of routes or SQL.
 //!
-//! Each module uses only those after it: `engine`, `scheduler`, `driver`, `job`, `steps`, `state`, `services`,
+//! Each module uses only those after it: `replay`, `engine`, `scheduler`, `driver`, `job`, `steps`, `state`, `services`,
 //! `family`, `documents`, `fair_queue`, `event_log`, `events`, `context`.
 
 mod builtin;
@@ -13,6 +13,7 @@ mod events;
 mod fair_queue;
 mod family;
 mod job;
+mod replay;
 mod scheduler;
 mod services;
 #[cfg(test)]

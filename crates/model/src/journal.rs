@@ -1,8 +1,11 @@
 //! Where runs are written down, and held to their keys' rates and budgets.
 
+use std::sync::Arc;
+
 use futures_util::future::BoxFuture;
 use toolgate_wire::Error;
 
+use crate::transcript::HashSecret;
 use crate::{Key, Run};
 
 pub trait Journal: Send + Sync {
@@ -16,6 +19,11 @@ pub trait Journal: Send + Sync {
 
     /// The same for a run under way, without writing again what lies before the offset. It may move the offset on.
     fn save_progress(&self, run: &Run, offset: &mut Offset) -> BoxFuture<'static, Result<(), Error>>;
+
+    /// What a run's recording is hashed with. `None` if this journal keeps no transcripts.
+    fn transcript_secret(&self) -> Option<Arc<HashSecret>> {
+        None
+    }
 }
 
 pub trait RateLimits: Send + Sync {

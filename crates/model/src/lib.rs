@@ -8,10 +8,12 @@ mod key;
 mod limits;
 mod mask;
 mod record;
+mod replay;
 mod request;
 mod resting;
 mod thread;
 mod trace;
+pub mod transcript;
 mod validator;
 mod waiting;
 
@@ -22,7 +24,8 @@ pub use journal::{Budgets, Journal, Offset, RateLimits, Reservation};
 pub use key::{BudgetPeriod, Grant, Key, Role, Rotation};
 pub use limits::Limits;
 pub use mask::Mask;
-pub use record::{Attempt, CallRecord, ModelSummary, OriginSource, Run, RunId, Status};
+pub use record::{Attempt, CallRecord, ModelSummary, OriginSource, Run, RunId, Status, conversation_started_by};
+pub use replay::{ReplayCall, ReplayRequest, ReplayStep, TurnSummary, Verdict};
 pub use request::{
     Caller, FlowRun, Generate, OnToolFailure, Purpose, RunOptions, RunRequest, Task, Variables, check_settings, plain,
     same_value,

@@ -7,7 +7,8 @@ use toolgate_wire::catalog::{Model, Tier};
 use toolgate_wire::json::Text;
 use toolgate_wire::{Error, Failure, Message, Usage, Warnings};
 
-use crate::{Approval, Thread, Wait};
+use crate::transcript::Recording;
+use crate::{Approval, ReplayStep, Thread, Verdict, Wait};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -56,9 +57,32 @@ pub struct Run {
     pub waiting_for: Vec<Wait>,
     #[serde(skip_serializing_if = "Thread::is_empty")]
     pub thread: Thread,
+    /// The caller's, or that of the run which this one continues. See [`Self::conversation`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation_id: Option<String>,
+    /// The run whose turns this one asked for again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
+    /// A replay's turns.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<ReplayStep>,
+    /// The worst of them, once all have been taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    #[serde(skip)]
+    pub recording: Recording,
+}
+
+/// The id of a conversation that its caller did not name.
+pub fn conversation_started_by(run_id: &str) -> String {
+    run_id.replacen("run_", "conv_", 1)
 }
 
 impl Run {
+    pub fn conversation(&self) -> String {
+        self.conversation_id.clone().unwrap_or_else(|| conversation_started_by(&self.id))
+    }
+
     /// Whether a tool may have acted, so that running the request again could repeat a side effect.
     pub fn placed_a_call(&self) -> bool {
         self.tool_calls.iter().any(CallRecord::may_have_gone_out)

@@ -66,6 +66,9 @@ pub struct RunOptions {
     pub environment: Option<String>,
     pub tags: Vec<String>,
     pub customer_id: Option<String>,
+    /// The record has it from the start, and child runs do not share it.
+    #[serde(skip)]
+    pub conversation_id: Option<String>,
     /// Rounds of calls. The answer comes on top.
     pub max_tool_calls: Option<u32>,
     pub max_cost_usd: Option<f64>,

@@ -42,6 +42,7 @@ impl<H: Host> Asker<'_, H> {
 
     fn prepare<'a>(&mut self, prompt: &'a Prompt, model: &'a Model, ask: &Ask) -> Result<Generation<'a>, Error> {
         let exchange = Exchange::prepare(prompt, model, ask, &mut self.host.record().warnings)?;
+        self.host.record().record_request(prompt, &exchange.request.body);
         let forwards = prompt.extras.original.as_ref().is_some_and(|original| original.forwards_reply);
         let echoes = if forwards { Echoes(self.providers.secrets().collect()) } else { Echoes::default() };
         Ok(Generation { prompt, model, exchange, stream: ask.stream, echoes })

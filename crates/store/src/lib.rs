@@ -23,6 +23,7 @@ mod rekey;
 mod store;
 mod sweep;
 mod time;
+mod transcripts;
 mod transfer;
 mod tunnels;
 mod usage;

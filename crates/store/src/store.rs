@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
 use tokio::sync::{Notify, Semaphore};
+use toolgate_model::transcript::HashSecret;
 use toolgate_model::{Budgets, Journal, Key, Offset, RateLimits, Reservation, Run};
 use toolgate_wire::{Error, Reason};
 
@@ -52,6 +53,7 @@ pub(crate) struct Shared {
     pub windows: Windows,
     pub pools: Pools,
     pub settings: LogSettings,
+    hash_secret: Arc<HashSecret>,
     /// This process, among all that have used the database.
     pub node: i64,
     directory: Mutex<Option<Directory>>,
@@ -166,6 +168,10 @@ impl Journal for Store {
     fn save_progress(&self, run: &Run, offset: &mut Offset) -> BoxFuture<'static, Result<(), Error>> {
         self.queue(Entry::of_progress(run, offset, self.shared().settings.record_content).map(record_only))
     }
+
+    fn transcript_secret(&self) -> Option<Arc<HashSecret>> {
+        self.shared().settings.record_content.then(|| self.shared().hash_secret.clone())
+    }
 }
 
 fn record_only(entry: Entry) -> Write {
@@ -235,6 +241,7 @@ impl Shared {
         };
         Ok(Self {
             registry: Registry::load(&database, cipher)?,
+            hash_secret: database.write(crate::transcripts::hash_secret)?,
             expiry_clock: database.read(ExpiryClock::start)?,
             database,
             queue: Queue::new(settings.queue_bytes),

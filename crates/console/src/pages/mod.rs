@@ -1,6 +1,7 @@
 //! One module for each page, with its template of the same name.
 
 pub mod audit;
+pub mod conversation;
 pub mod environments;
 pub mod flow_editor;
 pub mod flows;
@@ -8,6 +9,7 @@ pub mod keys;
 pub mod models;
 pub mod origins;
 pub mod playground;
+pub mod replay;
 pub mod run;
 pub mod runs;
 pub mod sign_in;

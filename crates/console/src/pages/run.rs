@@ -10,8 +10,10 @@ use toolgate_egress::Origin;
 use toolgate_model::{Approval, CallRecord, Run, Status, WaitKind};
 use toolgate_store::Store;
 use toolgate_wire::json::Text;
-use toolgate_wire::{Error, Part, Reason};
+use toolgate_wire::{Error, Reason};
 
+use super::conversation::Conversation;
+use super::replay::Replays;
 use crate::context::{Asked, PageResult, RequestContext, done, page};
 use crate::excerpt::Excerpt;
 use crate::form::Form;
@@ -29,6 +31,8 @@ struct RunPage<'a> {
     query: &'a Form,
     run: &'a Run,
     timeline: Timeline<'a>,
+    conversation: Conversation<'a>,
+    replays: Replays<'a>,
 }
 
 impl RunPage<'_> {
@@ -95,7 +99,10 @@ pub async fn show(Extension((context, query)): Asked, Path(id): Path<String>) ->
 pub async fn render(context: &RequestContext, query: &Form, id: &str) -> PageResult {
     let run = load(context.store(), id).await?;
     let children = children(context.store(), &run).await?;
-    Ok(page(&RunPage { context, query, run: &run, timeline: Timeline::new(&run, &children) }, query.error.as_ref()))
+    let (conversation, replays) =
+        (Conversation::load(context, query, &run).await?, Replays::load(context, &run).await?);
+    let timeline = Timeline::new(&run, &children);
+    Ok(page(&RunPage { context, query, run: &run, timeline, conversation, replays }, query.error.as_ref()))
 }
 
 pub async fn json(Extension((context, _)): Asked, Path(id): Path<String>) -> PageResult {
@@ -118,7 +125,7 @@ fn list_path(form: &Form) -> String {
     }
 }
 
-async fn load(store: &Store, id: &str) -> Result<Run, Error> {
+pub async fn load(store: &Store, id: &str) -> Result<Run, Error> {
     store.run(id).await?.ok_or_else(|| missing(id))
 }
 

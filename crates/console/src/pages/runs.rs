@@ -14,8 +14,8 @@ use crate::form::Form;
 use crate::show::{Count, Money, SOURCES, encoded, word};
 
 /// The filters that are folded away until one is used.
-const FURTHER_FILTERS: [&str; 8] =
-    ["tag", "customerId", "tool", "originSource", "keyId", "parentRunId", "since", "until"];
+const FURTHER_FILTERS: [&str; 9] =
+    ["tag", "customerId", "conversationId", "tool", "originSource", "keyId", "parentRunId", "since", "until"];
 
 #[derive(Template)]
 #[template(path = "runs.html")]

@@ -49,8 +49,8 @@ pub(super) fn forget_refused_input(record: &mut Run) {
         record.input_truncated = !record.input.is_empty();
         (record.input, record.system_prompt) = (Vec::new(), None);
     }
-    // Only a run that reached a model can be continued.
+    // Only a run that reached a model can be continued, or has a transcript.
     if record.responses.is_empty() && record.error.is_some() {
-        record.thread = Default::default();
+        (record.thread, record.recording) = Default::default();
     }
 }

@@ -10,7 +10,7 @@ use tokio_util::sync::{CancellationToken, WaitForCancellationFuture};
 use toolgate_wire::{Error, Reason};
 
 /// A stream waits once for every event, so the timer and the watch on the caller are set up only once.
-pub(super) struct Clock<'a> {
+pub(crate) struct Clock<'a> {
     cancel: &'a CancellationToken,
     earlier_ms: u64,
     started: Instant,

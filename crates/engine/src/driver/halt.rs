@@ -151,7 +151,7 @@ impl Driver<'_> {
     }
 }
 
-pub(super) fn end_with(record: &mut Run, result: Result<Status, Error>) {
+pub(crate) fn end_with(record: &mut Run, result: Result<Status, Error>) {
     record.status = match &result {
         Ok(status) => *status,
         Err(error) if error.reason == Reason::Cancelled => Status::Cancelled,
@@ -176,6 +176,7 @@ pub(super) async fn finish(
         Some(checkpoint) => services.families.checkpoint(RecordWrite::Whole(&as_logged(files, record)), checkpoint),
         None => services.journal.save(&as_logged(files, record)),
     };
+    record.recording.mark_saved();
     let unrecorded = saved.await.err();
     if let Some(error) = unrecorded.clone() {
         // The journal keeps trying. When it succeeds, the record must not pass for what the caller got.

@@ -160,6 +160,7 @@ impl Driver<'_> {
         let thread = mem::replace(&mut self.record.thread, bare);
         let saving = write(&as_logged(self.files, self.record), &mut self.unsaved.offset);
         self.record.thread = thread;
+        self.record.recording.mark_saved();
         saving
     }
 

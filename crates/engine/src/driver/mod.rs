@@ -31,7 +31,8 @@ use toolgate_tools::CallContext;
 use toolgate_wire::{Error, Reason, WarningReason};
 
 use self::calls::Returned;
-use self::clock::Clock;
+pub(crate) use self::clock::Clock;
+pub(crate) use self::halt::end_with;
 use self::journal::Unsaved;
 pub(crate) use self::resume::{rejoin, resume};
 pub(crate) use self::start::start;
@@ -137,6 +138,7 @@ impl<'a> Driver<'a> {
             self.check_key()?;
         }
         self.round = state.turns + 1;
+        self.record.record_tools(self.round, &state.prompt);
         let answer_schema = job.answer_schema.as_deref();
         let request = TurnRequest { prompt: &state.prompt, fitted, models: &job.models, answer_schema };
         let turn = self.asker().turn(request, &mut model).await;

@@ -16,7 +16,7 @@ use toolgate_wire::{Error, Message, Reason};
 use super::{Clock, Driver, key_is_gone};
 use crate::event_log::EventLog;
 use crate::family::{Family, Flags};
-use crate::job::Job;
+use crate::job::{Job, resume_recording};
 use crate::state::{RunState, Stage};
 use crate::steps::{Restored, Steps};
 use crate::{Context, Event, Finished, Listener, ReplyWhen, Services};
@@ -123,6 +123,7 @@ pub(super) async fn enter(
     let (job, unusable) = Job::restore(services, &context, setup, &state);
     record.model = job.models.get(position.model).map(|model| (&**model).into()).or(record.model);
     record.background = events.is_some();
+    resume_recording(services, &state, &mut record);
     let files = services.files_of(&context);
     for document in record.messages.iter().flat_map(Message::documents) {
         // The log's digests are looked up among the files that have been loaded.

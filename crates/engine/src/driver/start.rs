@@ -9,7 +9,7 @@ use toolgate_wire::{Error, Prompt, Usage};
 
 use super::halt::{end_with, finish};
 use super::{Clock, Driver, admission, rejoin};
-use crate::job::{Job, Lineage, Work};
+use crate::job::{Job, Lineage, Work, flow_additions};
 use crate::{Context, Finished, Listener, ReplyWhen, Services};
 
 pub(crate) async fn start(
@@ -39,6 +39,7 @@ pub(crate) async fn start(
     let family = lineage.as_ref().map(|lineage| lineage.family.clone());
 
     let works_before_paying = admission::works_before_paying(&request, &context);
+    let flow = flow_additions(&request, lineage.as_deref());
     let mut prepared = prepare(services, &context, request, lineage, &mut record).await;
     if let (Ok((job, Work::Converse(_))), Some(_)) = (prepared.as_deref(), context.retry)
         && context.reply != ReplyWhen::Stored
@@ -66,6 +67,12 @@ pub(crate) async fn start(
             return record.into();
         }
     };
+
+    if let Work::Converse(state) = work
+        && !job.models.is_empty()
+    {
+        job.start_recording(services, &files, &state.prompt, flow, &mut record).await;
+    }
 
     let listener = listener.map(|listener| listener as _);
     let mut driver = Driver { family, ..Driver::new(services, &context, job, &files, &mut record, listener, clock) };

@@ -3,6 +3,7 @@
 mod call;
 mod flow;
 mod input;
+mod recording;
 mod render;
 mod restore;
 mod tools;
@@ -17,6 +18,7 @@ use toolgate_model::{
 use toolgate_wire::catalog::Model;
 use toolgate_wire::{Embeddings, Error, Prompt, Reason, ToolUse, WarningReason};
 
+pub(crate) use self::recording::{flow_additions, resume_recording};
 use self::tools::StoredTools;
 use crate::family::Family;
 use crate::state::{Rules, RunState};
@@ -68,6 +70,7 @@ impl Job {
         check_options(options)?;
         run.tags.clone_from(&options.tags);
         run.customer_id.clone_from(&options.customer_id);
+        run.conversation_id.clone_from(&options.conversation_id);
         Ok(())
     }
 
@@ -84,6 +87,7 @@ impl Job {
         key.check_task(&task)?;
         run.warnings.extend(std::mem::take(&mut options.warnings));
         run.thread = std::mem::take(&mut options.thread);
+        options.conversation_id = None;
         options.environment = context.definitions.environment_for(key, options.environment.take())?;
         run.environment.clone_from(&options.environment);
 
@@ -193,6 +197,9 @@ fn check_options(options: &RunOptions) -> Result<(), Error> {
     }
     if options.customer_id.as_ref().is_some_and(|id| id.len() > MAX_LABEL_BYTES) {
         return Err(Error::invalid("customerId", format!("it may have up to {MAX_LABEL_BYTES} bytes")));
+    }
+    if options.conversation_id.as_ref().is_some_and(|id| id.is_empty() || id.len() > MAX_LABEL_BYTES) {
+        return Err(Error::invalid("conversationId", format!("it takes 1 to {MAX_LABEL_BYTES} bytes")));
     }
     if options.max_cost_usd.is_some_and(|cost| cost < 0.0) {
         return Err(Error::invalid("maxCostUsd", "it may not be negative"));

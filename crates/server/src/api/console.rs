@@ -7,6 +7,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Router};
 use http::HeaderMap;
 use toolgate_console::SignedIn;
+use toolgate_model::{Caller, ReplayRequest};
 use toolgate_model::{Key, Resting};
 use toolgate_store::Store;
 use toolgate_wire::Error;
@@ -37,6 +38,10 @@ impl toolgate_console::Gateway for App {
 
     fn resting(&self) -> Vec<Resting> {
         self.engine.resting()
+    }
+
+    fn replay(self: Arc<Self>, key: Arc<Key>, run_id: String, request: ReplayRequest) -> toolgate_console::Replaying {
+        Box::pin(async move { App::replay(&self, Caller::new(key), &run_id, request).await })
     }
 
     fn authenticate(&self, headers: &HeaderMap) -> Result<Arc<Key>, Error> {

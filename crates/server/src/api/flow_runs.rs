@@ -31,6 +31,8 @@ pub struct FlowRunBody {
     response_schema: Option<Json>,
     tags: Option<Vec<String>>,
     customer_id: Option<String>,
+    /// Runs with the same id are one conversation. By default that is found from `messages`.
+    conversation_id: Option<String>,
     on_tool_failure: Option<OnToolFailure>,
     /// In place of the template's own setting.
     tool_search: Option<bool>,
@@ -60,6 +62,7 @@ impl FlowRunBody {
             environment: self.environment,
             tags: self.tags.unwrap_or_default(),
             customer_id: self.customer_id,
+            conversation_id: self.conversation_id,
             max_tool_calls: self.max_tool_calls,
             tool_search: self.tool_search,
             max_cost_usd: self.max_cost_usd,

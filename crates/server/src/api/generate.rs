@@ -34,6 +34,8 @@ pub struct GenerateBody {
     environment: Option<String>,
     tags: Option<Vec<String>>,
     customer_id: Option<String>,
+    /// Runs with the same id are one conversation. By default that is found from `messages`.
+    conversation_id: Option<String>,
     /// Rounds of calls. The answer comes on top.
     max_tool_calls: Option<u32>,
     max_cost_usd: Option<f64>,
@@ -67,6 +69,7 @@ pub async fn generate(State(app): State<Shared>, request: Request) -> Result<Res
         environment: body.environment,
         tags: body.tags.unwrap_or_default(),
         customer_id: body.customer_id,
+        conversation_id: body.conversation_id,
         max_tool_calls: body.max_tool_calls,
         tool_search: body.tool_search,
         max_cost_usd: body.max_cost_usd,

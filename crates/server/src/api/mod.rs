@@ -19,6 +19,7 @@ mod routes;
 pub mod run_view;
 pub mod runs;
 pub mod tools;
+mod transcripts;
 pub mod tunnels;
 pub mod waiting;
 
@@ -112,6 +113,9 @@ fn table(routes: Routes) -> Routes {
         .delete("/api/v1/runs", runs::delete_of_customer, "Delete a customer's runs")
         .get("/api/v1/runs/{id}", runs::get, "Read a run")
         .delete("/api/v1/runs/{id}", runs::delete, "Delete a run")
+        .get("/api/v1/runs/{id}/transcript", transcripts::transcript, "Read all that a run's model had and said")
+        .get("/api/v1/runs/{id}/responses/{n}/request", transcripts::request, "Read a request to a provider")
+        .post("/api/v1/runs/{id}/replay", transcripts::replay, "Ask a run's turns again, and call no tool")
         .get("/api/v1/runs/{id}/events", waiting::events, "Follow a run's events").streams::<FlowReply>()
         .post("/api/v1/runs/{id}/cancel", waiting::cancel, "Cancel a run")
         .post("/api/v1/runs/{id}/calls/{callId}/decision", waiting::decide, "Approve or deny a call").calls_back()

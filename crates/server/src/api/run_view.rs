@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
-use toolgate_model::{Attempt, CallRecord, ModelSummary, Run, Status, Wait};
+use toolgate_model::{Attempt, CallRecord, ModelSummary, ReplayStep, Run, Status, Verdict, Wait};
 use toolgate_wire::json::Text;
 use toolgate_wire::{Error, Message, Usage, Warnings};
 
@@ -33,6 +33,15 @@ pub struct RunView<'a> {
     /// The run whose `agent` tool started this one.
     #[serde(skip_serializing_if = "Option::is_none")]
     parent_run_id: Option<&'a str>,
+    /// Shared by runs that continue one another.
+    conversation_id: String,
+    /// For a replay, the run whose turns it asked for again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    replay_of: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<Verdict>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    steps: &'a [ReplayStep],
     /// A flow's rendered system prompt.
     #[serde(skip_serializing_if = "Option::is_none")]
     system_prompt: Option<&'a Text>,
@@ -84,6 +93,10 @@ impl<'a> From<&'a Run> for RunView<'a> {
             key_id: &run.key_id,
             customer_id: run.customer_id.as_deref(),
             parent_run_id: run.parent_run_id.as_deref(),
+            conversation_id: run.conversation(),
+            replay_of: run.replay_of.as_deref(),
+            verdict: run.verdict,
+            steps: &run.steps,
             system_prompt: run.system_prompt.as_ref(),
             input: &run.input,
             input_truncated: run.input_truncated,

@@ -1,9 +1,10 @@
 //! Makes a run of a client's request and the headers that came with it.
 
 use axum::response::Response;
-use toolgate_model::{FlowRun, Generate, RunOptions, RunRequest, Task};
+use toolgate_model::{FlowRun, Generate, RunOptions, RunRequest, Task, plain};
 use toolgate_wire::dialect::downstream::{Client, Request, View};
-use toolgate_wire::{Error, WarningReason};
+use toolgate_wire::json::{Json, Members};
+use toolgate_wire::{Error, WarningReason, Warnings};
 
 use super::history;
 use super::reply::DialectReply;
@@ -11,6 +12,8 @@ use crate::web::{Incoming, caller};
 
 pub const FLOW_PREFIX: &str = "flow/";
 const MAX_CUSTOMER_BYTES: usize = 256;
+const MAX_TAG_BYTES: usize = 256;
+const MAX_METADATA_TAGS: usize = 32;
 const BYTES_PER_TOKEN: usize = 4;
 
 pub async fn answer<C: Client>(incoming: Incoming) -> Result<Response, Error> {
@@ -24,7 +27,7 @@ pub async fn prepare(incoming: &Incoming, mut request: Request) -> Result<(RunRe
     let headers = &incoming.head.headers;
     let server_tools = caller::stored_tools(headers)?;
     let thread = history::complete(incoming, &mut request).await?;
-    let Request { model, mut prompt, mut warnings, user, compacts, stream, background, .. } = request;
+    let Request { model, mut prompt, mut warnings, user, metadata, compacts, stream, background, .. } = request;
     prompt.lift_system();
 
     let mut customer_id = user.map(|user| user.to_string()).filter(|user| !user.is_empty());
@@ -52,6 +55,24 @@ pub async fn prepare(incoming: &Incoming, mut request: Request) -> Result<(RunRe
         Some(name) => Task::Flow(FlowRun { name: name.into(), additions: prompt, server_tools, ..FlowRun::default() }),
         None => Task::Generate(Generate { model: model.into_owned(), prompt, server_tools, ..Generate::default() }),
     };
-    let options = RunOptions { customer_id, warnings, thread, ..RunOptions::default() };
+    let tags = metadata.map(|metadata| tags(&metadata, &mut warnings)).unwrap_or_default();
+    let options = RunOptions { tags, customer_id, warnings, thread, ..RunOptions::default() };
     Ok((RunRequest { task, options }, view))
+}
+
+/// Each pair as `name:value`.
+fn tags(metadata: &Json, warnings: &mut Warnings) -> Vec<String> {
+    let mut tags = Vec::new();
+    for (name, value) in Members::of(metadata).iter() {
+        let Some(tag) = plain(value).map(|value| format!("{name}:{value}")) else { continue };
+        if tag.len() <= MAX_TAG_BYTES && tags.len() < MAX_METADATA_TAGS {
+            tags.push(tag);
+        } else {
+            let message = format!(
+                "Only {MAX_METADATA_TAGS} pairs of `metadata` become tags, of up to {MAX_TAG_BYTES} bytes each."
+            );
+            warnings.add(WarningReason::ParameterAdjusted, message);
+        }
+    }
+    tags
 }

@@ -39,6 +39,7 @@ pub fn complete(options: &mut RunOptions, headers: &HeaderMap, max_nesting: usiz
     }
     for (header, field, value) in [
         ("x-shuttle-customer-id", "customerId", &mut options.customer_id),
+        ("x-shuttle-conversation-id", "conversationId", &mut options.conversation_id),
         ("x-shuttle-environment", "environment", &mut options.environment),
     ] {
         if let Some(sent) = single(headers, header)?

@@ -29,6 +29,15 @@ impl IntoResponse for ApiError {
     }
 }
 
+impl ApiError {
+    /// The response for an error that ended this run.
+    pub fn of_run(error: &Error, run: &Run) -> Response {
+        let mut body = Vec::new();
+        Serde(ErrorBody::new(error, Some(run))).encode(&mut body);
+        respond(error, false, body)
+    }
+}
+
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ErrorBody<'a> {

@@ -11,7 +11,7 @@ const OMITTED: &str = "The message was not recorded.";
 pub(super) fn without_content(run: &Run, why: &str) -> Run {
     let mut bare =
         Run { output: Text::EMPTY, system_prompt: None, input: Vec::new(), messages: Vec::new(), ..run.clone() };
-    bare.thread = Default::default();
+    (bare.thread, bare.recording, bare.steps) = Default::default();
     bare.warnings = Warnings::default();
     run.warnings.iter().for_each(|warning| bare.warnings.add(warning.reason.clone(), OMITTED));
     bare.warnings

@@ -10,7 +10,7 @@ use crate::audit::{self, AuditAction, AuditEntry, AuditKind};
 use crate::db::Db;
 use crate::time::{self, DAY};
 use crate::usage::forget_customer;
-use crate::{Editor, LogSettings};
+use crate::{Editor, LogSettings, transcripts};
 
 /// Small, because SQLite records no run while a batch is being deleted.
 const BATCH: i64 = 256;
@@ -64,16 +64,18 @@ impl Editor {
 }
 
 fn delete_with_descendants(db: &mut Db, mut generation: Vec<String>) -> Result<u64, Error> {
-    let (mut count, mut bytes, mut under_way) = (0, 0, Vec::new());
+    let (mut count, mut bytes, mut under_way, mut all) = (0, 0, Vec::new(), Vec::new());
     while !generation.is_empty() {
         let removed = remove(db, &generation)?;
         count += removed.rows.len() as u64;
         bytes += removed.bytes;
         under_way.extend(removed.under_way()?.iter().map(|id| label_of_run(id)));
         let children = db.each(WITH_FACET, generation.iter().map(|id| [label_of_run(id).into()]))?;
+        all.append(&mut generation);
         generation = children.iter().flat_map(|found| &found.rows).map(|row| row.text(0)).collect::<Result<_, _>>()?;
     }
     resize(db, -bytes)?;
+    transcripts::remove(db, &all)?;
     add_tombstones(db, &under_way).map(|()| count)
 }
 
@@ -98,5 +100,6 @@ pub(crate) fn prune(db: &mut Db, settings: &LogSettings, now: i64) -> Result<boo
         return Ok(false);
     }
     let removed = remove(db, &ids)?;
-    resize(db, -removed.bytes).map(|_| true)
+    resize(db, -removed.bytes)?;
+    transcripts::remove(db, &ids).map(|()| true)
 }

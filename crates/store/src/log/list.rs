@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 use toolgate_model::{OriginSource, Run, RunId, Status};
 use toolgate_wire::{Error, Reason};
 
+use super::conversations::first_run;
 use super::entry::Facet;
 use super::{RunSummary, SeriesFilter, segment};
 use crate::db::{Bindings, Db};
 use crate::families::{ANSWERED_WAITS, without_answered};
+use crate::transcripts::read_record;
 use crate::{Store, time};
 
 const DEFAULT_LIMIT: u32 = 50;
@@ -40,6 +42,11 @@ pub struct RunFilter {
     pub until: Option<Timestamp>,
     pub key_id: Option<String>,
     pub parent_run_id: Option<String>,
+    pub conversation_id: Option<String>,
+    /// The replays of this run.
+    pub replay_of: Option<String>,
+    /// Words that must all be in the input, the output or the calls, in any case. Double quotes make a phrase.
+    pub q: Option<String>,
     /// The `nextCursor` of the page before.
     pub cursor: Option<String>,
     /// The most runs on a page: 50 by default, and never more than 1,000.
@@ -57,6 +64,10 @@ pub struct RunPage {
     /// The ids of the runs on this page whose records this gateway cannot read. Absent when there are none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unreadable: Vec<String>,
+    /// A search by `q` ran out of time at runs of this age. `nextCursor` goes on from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub searched_until: Option<Timestamp>,
 }
 
 impl Store {
@@ -73,8 +84,11 @@ impl Store {
         if filter.cursor.as_ref().is_some_and(|cursor| !cursor.starts_with("run_")) {
             return Err(Error::new(Reason::InvalidQuery, "`cursor` must be the `nextCursor` of an earlier page."));
         }
+        if let Some(query) = filter.q.clone().filter(|query| !query.trim().is_empty()) {
+            return self.runs_with_words(filter, &query, limit).await;
+        }
         self.read(move |db| {
-            let mut ids = Search::new(&filter, limit + 1).ids(db)?;
+            let mut ids = matching_ids(db, &filter, limit + 1)?;
             let next_cursor = (ids.len() > limit).then(|| ids[limit - 1].clone());
             ids.truncate(limit);
             let found =
@@ -82,7 +96,7 @@ impl Store {
             let mut page = RunPage { next_cursor, ..RunPage::default() };
             for (id, found) in ids.into_iter().zip(found) {
                 match found.rows.first().map(|row| row.json(0)) {
-                    Some(Ok(summary)) => page.data.push(summary),
+                    Some(Ok(summary)) => page.data.push(RunSummary::with_conversation(summary)),
                     Some(Err(_)) => page.unreadable.push(id),
                     None => {}
                 }
@@ -103,11 +117,26 @@ pub(crate) fn read_run(db: &mut Db, id: &str) -> Result<Option<Run>, Error> {
     );
     let (rows, mut run, mut segments, mut answered) = (db.query(&sql, &[id.into()])?, None, Vec::new(), Vec::new());
     for row in &rows {
-        run = run.or(row.optional_json(0)?);
+        run = run.or(row.optional_bytes(0)?);
         segments.extend(row.optional_json(1)?);
         answered.extend(row.optional_bytes(2)?.map(|_| row));
     }
+    let run = run.map(|record| read_record(db, record)).transpose()?.flatten();
     run.map(|run| without_answered(segment::restored(run, segments), &answered, 2)).transpose()
+}
+
+/// The newest `count` of them. `q` is not applied.
+pub(super) fn matching_ids(db: &mut Db, filter: &RunFilter, count: usize) -> Result<Vec<String>, Error> {
+    let mut ids = Search::new(filter, count).ids(db)?;
+    // A conversation's first run has no facet for it.
+    if let Some(first) = filter.conversation_id.as_deref().and_then(first_run).filter(|first| !ids.contains(first)) {
+        let others = RunFilter { conversation_id: None, ..filter.clone() };
+        let search = Search::new(&others, 1);
+        let (from, before) = (search.from.clone().max(first.clone()), search.before.clone().min(first + "0"));
+        ids.extend(Search { from, before, ..search }.ids(db)?);
+        ids.truncate(count);
+    }
+    Ok(ids)
 }
 
 /// Finds the newest `count` matching ids in `from..before`.
@@ -115,6 +144,8 @@ struct Search<'a> {
     series: SeriesFilter<'a>,
     /// The likeliest to be rare comes first.
     facets: Vec<i64>,
+    /// Replays share a facet with children, and are not wanted among them.
+    without: Option<i64>,
     from: String,
     before: String,
     count: usize,
@@ -132,6 +163,9 @@ impl<'a> Search<'a> {
         };
         let facets = [
             filter.parent_run_id.as_deref().map(Facet::Parent),
+            filter.replay_of.as_deref().map(Facet::Parent),
+            filter.conversation_id.as_deref().map(Facet::Conversation),
+            filter.replay_of.as_ref().map(|_| Facet::Replay),
             filter.customer_id.as_deref().map(Facet::Customer),
             filter.tag.as_deref().map(Facet::Tag),
             filter.tool.as_deref().map(Facet::Tool),
@@ -141,6 +175,7 @@ impl<'a> Search<'a> {
         Self {
             series,
             facets: facets.into_iter().flatten().map(Facet::label).collect(),
+            without: filter.parent_run_id.as_ref().map(|_| Facet::Replay.label()),
             from: filter.since.map(RunId::floor).unwrap_or_default(),
             before: before.unwrap_or_else(|| AFTER_ALL_IDS.into()),
             count,
@@ -159,9 +194,10 @@ impl<'a> Search<'a> {
                 if let Some(condition) = condition {
                     sql += &format!(" AND series IN (SELECT id FROM series s WHERE {condition})");
                 }
-                for other in others {
-                    let label = bindings.bind(*other);
-                    sql += &format!(" AND EXISTS (SELECT 1 FROM facets WHERE label = {label} AND run_id = f.run_id)");
+                let wanted = others.iter().map(|label| (*label, "EXISTS"));
+                for (label, test) in wanted.chain(self.without.map(|label| (label, "NOT EXISTS"))) {
+                    let label = bindings.bind(label);
+                    sql += &format!(" AND {test} (SELECT 1 FROM facets WHERE label = {label} AND run_id = f.run_id)");
                 }
                 db.texts(&format!("{sql} AND run_id >= ?1 AND run_id < ?2 ORDER BY run_id DESC LIMIT ?3"), &bindings.0)
             }

@@ -5,6 +5,7 @@
 //! rounds are rows in `chapters`.
 
 mod content;
+mod conversations;
 mod delete;
 mod entry;
 mod list;
@@ -13,6 +14,7 @@ mod segment;
 mod series;
 mod summary;
 mod tombstones;
+mod words;
 mod write;
 
 pub(crate) use delete::prune;

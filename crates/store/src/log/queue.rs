@@ -9,7 +9,7 @@ use toolgate_model::{Checkpoint, Transition};
 use toolgate_wire::{Error, Reason};
 
 use super::tombstones::Tombstones;
-use super::{Entry, write};
+use super::{Entry, conversations, write};
 use crate::db::{Db, RETRY_AFTER, closed};
 use crate::families;
 use crate::store::Shared;
@@ -208,7 +208,8 @@ fn write_group(
     let writes = group.iter().filter(|queued| queued.write.checkpoint.is_none() || verdicts.next() == Some(&true));
     let entries: Vec<_> = writes.filter_map(|queued| queued.write.entry.as_ref()).collect();
     if !entries.is_empty() || event_bytes != 0 {
-        write::save(db, shared, entries.into_iter(), known, tombstones, event_bytes)?;
+        let entries = conversations::link(db, &entries)?;
+        write::save(db, shared, entries.iter().map(|entry| &**entry), known, tombstones, event_bytes)?;
     }
     Ok(admitted)
 }

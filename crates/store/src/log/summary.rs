@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolgate_model::{CallRecord, ModelSummary, OriginSource, Run, Status, Wait};
+use toolgate_model::{CallRecord, ModelSummary, OriginSource, Run, Status, Verdict, Wait};
 use toolgate_wire::{Error, Failure, Usage, Warnings};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -24,6 +24,14 @@ pub struct RunSummary {
     pub customer_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_run_id: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub conversation_id: String,
+    /// For a replay, the run whose turns it asked for again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
+    /// For a replay that took every turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
     pub usage: Usage,
     pub warnings: Warnings,
     pub error: Option<Error>,
@@ -42,6 +50,16 @@ pub struct CallSummary {
     pub failure: Option<Failure>,
 }
 
+impl RunSummary {
+    /// A conversation's first run is stored without that id.
+    pub(super) fn with_conversation(mut self) -> Self {
+        if self.conversation_id.is_empty() {
+            self.conversation_id = toolgate_model::conversation_started_by(&self.id);
+        }
+        self
+    }
+}
+
 impl From<&Run> for RunSummary {
     fn from(run: &Run) -> Self {
         Self {
@@ -58,6 +76,9 @@ impl From<&Run> for RunSummary {
             key_id: run.key_id.clone(),
             customer_id: run.customer_id.clone(),
             parent_run_id: run.parent_run_id.clone(),
+            conversation_id: run.conversation_id.clone().unwrap_or_default(),
+            replay_of: run.replay_of.clone(),
+            verdict: run.verdict,
             usage: run.usage,
             warnings: run.warnings.clone(),
             error: run.error.clone(),

@@ -9,7 +9,7 @@ use crate::db::{Db, Row, Value, unavailable};
 use crate::families::IS_IN_THE_BACKGROUND;
 use crate::store::Shared;
 use crate::usage::{KnownLabels, Rollup, Tally};
-use crate::{budgets, families};
+use crate::{budgets, families, transcripts};
 
 const INSERT: &str = "INSERT INTO runs VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO NOTHING";
 
@@ -43,6 +43,9 @@ pub(super) fn save<'a>(
     db.each(INSERT, again.iter().map(row))?;
     let superseded = remove_segments(db, again.iter().filter(|entry| !entry.is_abridged).map(|entry| &entry.id))?;
     let stays_abridged = |id| entries.binary_search_by_key(&id, |it| &it.id).is_ok_and(|at| entries[at].is_abridged);
+    let is_kept = |state: &&Entry| entries.binary_search_by_key(&&state.id, |it| &it.id).is_ok();
+    let transcribed = states.clone().filter(is_kept).filter_map(|state| Some((&state.id, state.transcript.as_ref()?)));
+    let transcribed: Vec<_> = transcribed.collect();
     let added = add_segments(db, states.filter(|state| state.is_abridged && stays_abridged(&state.id)))?;
     let facets = entries.iter().flat_map(|entry| {
         let row =
@@ -67,12 +70,13 @@ pub(super) fn save<'a>(
     budgets::settle(db, &snapshot, &entries)?;
     budgets::settle(db, &snapshot, &deleted)?;
     rollup.write(db, known)?;
-    let written: i64 = entries.iter().map(|entry| entry.record.len() as i64).sum();
+    let records = entries.iter().map(|entry| entry.record.len() as i64);
+    let written: i64 = records.chain(transcribed.iter().map(|(_, row)| row.bytes())).sum();
     let last_tombstone = resize(db, written + added + other_bytes - replaced.bytes - superseded)?;
     if tombstones.catch_up(db, last_tombstone)? && entries.iter().any(|entry| tombstones.covers(entry)) {
         return Err(unavailable("a run was deleted while it was being saved"));
     }
-    Ok(())
+    transcripts::add(db, &transcribed)
 }
 
 /// Where [`Removed::rows`] have the expression that was asked for.
@@ -90,7 +94,7 @@ impl Removed {
     }
 }
 
-/// Deletes runs altogether. The caller owes a [`resize`].
+/// Deletes runs. The caller owes a [`resize`], and then the removal of their transcripts.
 pub(super) fn remove(db: &mut Db, ids: &[String]) -> Result<Removed, Error> {
     let events = families::delete_with_runs(db, ids)?;
     let Removed { rows, bytes } = remove_records(db, ids.iter(), "node")?;

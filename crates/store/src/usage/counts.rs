@@ -82,6 +82,7 @@ impl Counts {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Tally {
     pub series: Series,
     /// Its label and its id.

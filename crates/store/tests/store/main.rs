@@ -32,5 +32,6 @@ mod nodes;
 mod opening;
 mod segments;
 mod support;
+mod transcripts;
 mod transfer;
 mod usage;

@@ -16,6 +16,7 @@ mod hosting;
 mod layout;
 mod mcp;
 mod operations;
+mod replay;
 mod startup;
 mod tunnels;
 mod waiting;

@@ -119,6 +119,9 @@ pub enum Reason {
     /// The request continues a thread that its provider would store.
     #[strum(props(status = 422))]
     ThreadUnsupported,
+    /// The run cannot be replayed, because its content or its files were not kept, or it has no turn of a model.
+    #[strum(props(status = 422))]
+    NotReplayable,
     /// A call failed, and `onToolFailure` is `abort`.
     #[strum(props(status = 422))]
     ToolFailed,

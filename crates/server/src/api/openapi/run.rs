@@ -15,10 +15,11 @@ const CALLBACK_HEADERS: [(&str, &str); 4] = [
     ("traceparent", "The W3C trace that calls to tools become part of."),
 ];
 
-const RUN_HEADERS: [(&str, &str); 5] = [
+const RUN_HEADERS: [(&str, &str); 6] = [
     ("X-Shuttle-Tools", "Stored tools to add, parted by commas."),
     ("X-Shuttle-Variables", "A JSON object of values for placeholders. Those in the body win."),
     ("X-Shuttle-Customer-Id", "Stands in for `customerId`."),
+    ("X-Shuttle-Conversation-Id", "Stands in for `conversationId`."),
     ("X-Shuttle-Environment", "Stands in for `environment`."),
     ("Idempotency-Key", "A request that repeats it gets the first one's reply, and runs nothing."),
 ];

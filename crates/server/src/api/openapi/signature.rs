@@ -6,7 +6,7 @@ use http::{HeaderMap, Uri};
 use schemars::JsonSchema;
 
 use super::Description;
-use crate::web::{Admin, AnyKey, ApiError, Body, OptionalBody, Path, Query, Reader};
+use crate::web::{Admin, AnyKey, Body, OptionalBody, Path, Query, Reader};
 
 /// A handler whose arguments, which axum knows as `T`, and result are all [`Described`].
 pub trait Signature<T> {
@@ -85,7 +85,7 @@ impl<T: JsonSchema> Described for axum::Json<T> {
     }
 }
 
-impl<T: Described> Described for Result<T, ApiError> {
+impl<T: Described, E> Described for Result<T, E> {
     fn describe(description: &mut Description) {
         T::describe(description);
     }

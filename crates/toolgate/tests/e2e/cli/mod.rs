@@ -7,6 +7,7 @@ mod folders;
 mod guide;
 mod import;
 mod local;
+mod replay;
 mod runs;
 
 use std::process::Stdio;

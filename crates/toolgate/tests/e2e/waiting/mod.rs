@@ -33,7 +33,7 @@ macro_rules! on_both_databases {
         }
     )*};
 }
-use on_both_databases;
+pub(crate) use on_both_databases;
 
 /// A gateway with a caller-hosted app, which has the tools `refund` (a `POST`) and `lookup` (a `GET`).
 struct Desk {

@@ -64,6 +64,8 @@ pub struct Request {
     pub warnings: Warnings,
     /// The client's own user.
     pub user: Option<Text>,
+    /// The client's own labels for the request.
+    pub metadata: Option<Json>,
     /// The response that this one continues.
     pub previous: Option<Text>,
     pub keep: Keep,

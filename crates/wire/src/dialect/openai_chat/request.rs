@@ -108,6 +108,7 @@ pub(super) fn request(body: Bytes, max_nesting: usize) -> Result<(Request, ChatC
     let (Open::<Body>(body, rest), original) = json::parse_and_keep(body, max_nesting)?;
     let include_usage = body.stream_options.is_some_and(|options| options.include_usage == Some(true));
     let mut intake = Intake::new(Dialect::OpenaiChat, body.model.clone(), body.stream);
+    intake.request.metadata = rest.iter().find(|(name, _)| name == "metadata").map(|(_, labels)| labels.clone());
     intake.extras(rest, RULES)?;
     intake.request.user = body.safety_identifier.or(body.user);
     intake.request.prompt.settings = Settings {

@@ -69,6 +69,7 @@ pub(super) fn request(body: Bytes, max_nesting: usize) -> Result<(Request, Respo
     let (Open::<Body>(body, rest), original) = json::parse_and_keep(body, max_nesting)?;
     let echo = echo(&repeated(&body, &rest), body.tools.as_ref().map_or(&[], |tools| &tools.0));
     let mut intake = Intake::new(Dialect::OpenaiResponses, body.model, body.stream);
+    intake.request.metadata.clone_from(&body.metadata);
     intake.extras(rest, RULES)?;
     include(&mut intake, body.include.unwrap_or_default().0);
     let previous = body.previous_response_id.and_then(|id| own_response(&mut intake, id));
