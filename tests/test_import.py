@@ -120,7 +120,9 @@ def validator(path: Path) -> openapi_core.OpenAPI:
         return node
 
     document = json.loads(json.dumps(yaml.load(path.read_text(), yaml.CSafeLoader), default=str), object_hook=adapt)
-    return openapi_core.OpenAPI.from_dict(document, config=openapi_core.Config(spec_validator_cls=None))
+    as_text = {"application/sdp": lambda value, **_: value.decode()}
+    config = openapi_core.Config(spec_validator_cls=None, extra_media_type_deserializers=as_text)
+    return openapi_core.OpenAPI.from_dict(document, config=config)
 
 
 def decode_brackets(request: MockRequest, tool: Json, arguments: Json) -> None:
