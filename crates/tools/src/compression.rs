@@ -15,7 +15,7 @@ const MAX_WINDOW_BYTES: u64 = 8 << 20;
 const BUFFER_BYTES: usize = 8192;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum DecodeError {
+pub enum DecodeError {
     #[error("it is larger than the limit once it is decompressed")]
     TooLarge,
     #[error("its Content-Encoding, `{0:.64}`, is not gzip, deflate, br or zstd")]
@@ -37,17 +37,21 @@ pub(crate) fn decode(codings: &[String], body: Bytes, limit: usize) -> Result<By
         return Err(DecodeError::Unknown(codings.join(", ")));
     }
     codings.iter().rev().try_fold(body, |body, coding| {
-        let reader: Box<dyn Read> = match coding.as_str() {
-            "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&body[..])),
-            "deflate" => Box::new(ZlibDecoder::new(&body[..])),
-            "br" => Box::new(brotli_decompressor::Decompressor::new(&body[..], BUFFER_BYTES)),
-            "zstd" => Box::new(
-                StreamingDecoder::new_with_max_window_size(&body[..], MAX_WINDOW_BYTES).map_err(io::Error::other)?,
-            ),
-            other => return Err(DecodeError::Unknown(other.to_owned())),
-        };
         let mut plain = Vec::new();
-        reader.take(limit as u64 + 1).read_to_end(&mut plain)?;
+        decompressor(coding, &body)?.take(limit as u64 + 1).read_to_end(&mut plain)?;
         if plain.len() > limit { Err(DecodeError::TooLarge) } else { Ok(plain.into()) }
+    })
+}
+
+/// Reads `body` as it was before one coding, named in lower case, was applied.
+pub fn decompressor<'a>(coding: &str, body: &'a [u8]) -> Result<Box<dyn Read + 'a>, DecodeError> {
+    Ok(match coding {
+        "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(body)),
+        "deflate" => Box::new(ZlibDecoder::new(body)),
+        "br" => Box::new(brotli_decompressor::Decompressor::new(body, BUFFER_BYTES)),
+        "zstd" => {
+            Box::new(StreamingDecoder::new_with_max_window_size(body, MAX_WINDOW_BYTES).map_err(io::Error::other)?)
+        }
+        other => return Err(DecodeError::Unknown(other.to_owned())),
     })
 }

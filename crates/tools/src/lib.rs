@@ -5,7 +5,7 @@
 
 mod arguments;
 mod body;
-mod compression;
+pub mod compression;
 pub mod encoding;
 mod external;
 mod fill;
