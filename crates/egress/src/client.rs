@@ -54,7 +54,7 @@ impl Trusted {
         Self::with_network(TrustedOptions { connect_timeout, proxy: proxy.clone() }, network.clone())
     }
 
-    /// If a reused connection dies before any byte of a response, the request is sent once more on a new one.
+    /// Only a `GET` is ever written twice. A request to a model costs money, so its caller must see each attempt.
     pub fn send(&self, request: Request<Bytes>) -> impl Future<Output = Result<Response<Body>, SendError>> {
         self.0.send(request, true)
     }
@@ -120,7 +120,7 @@ impl Client {
             match lease.send(&request).await {
                 Ok(response) => return Ok(response),
                 Err(Failure::Unsent(_)) => {}
-                Err(Failure::Unanswered(error)) if repeatable => {
+                Err(Failure::Unanswered(error)) if request.method() == Method::GET => {
                     first_loss = Some(error);
                     break;
                 }

@@ -20,16 +20,13 @@ async fn every_kind_of_finished_body_frees_its_connection() {
 }
 
 #[tokio::test]
-async fn a_provider_request_that_meets_a_close_is_resent_once_on_a_new_connection() {
-    let server = Server::start(&[&[OK, SILENCE], &[OK, SILENCE], &[SILENCE], &[OK]]).await;
+async fn a_provider_request_that_meets_a_close_is_left_to_its_caller_to_repeat() {
+    let server = Server::start(&[&[OK, SILENCE], &[OK]]).await;
     let client = trusted();
-    for _ in 0..2 {
-        assert_eq!(text(client.send(post(&server.url())).await).await, "ok");
-    }
+    assert_eq!(text(client.send(post(&server.url())).await).await, "ok");
     let error = client.send(post(&server.url())).await.unwrap_err();
     assert!(matches!(error, SendError::Broken(_)) && !error.to_string().contains("hidden"), "{error}");
-    assert_eq!(server.connections(), [0, 0, 1, 1, 2]);
-    assert!(server.heads().iter().all(|head| *head == server.heads()[0]));
+    assert_eq!(server.connections(), [0, 0]);
 }
 
 #[tokio::test]
@@ -37,8 +34,8 @@ async fn a_request_is_not_resent_once_a_response_has_begun() {
     for begun in ["HTTP/1.1 200 OK\r\ncontent-", "not HTTP\r\n\r\n"] {
         let server = Server::start(&[&[OK, Step::Reply(begun)], &[OK]]).await;
         let client = trusted();
-        text(client.send(post(&server.url())).await).await;
-        assert!(matches!(client.send(post(&server.url())).await, Err(SendError::Broken(_))));
+        text(client.send(get(&server.url())).await).await;
+        assert!(matches!(client.send(get(&server.url())).await, Err(SendError::Broken(_))));
         assert_eq!(server.connections(), [0, 0]);
     }
 }
@@ -50,8 +47,8 @@ async fn a_failed_resend_does_not_claim_that_nothing_was_sent() {
         TrustedOptions::default(),
         Scripted::routing("192.0.2.1", server.address).answering(&[&["192.0.2.1"]]),
     );
-    text(client.send(post("http://a.test")).await).await;
-    assert!(matches!(client.send(post("http://a.test")).await, Err(SendError::Broken(_))));
+    text(client.send(get("http://a.test")).await).await;
+    assert!(matches!(client.send(get("http://a.test")).await, Err(SendError::Broken(_))));
 }
 
 #[tokio::test]

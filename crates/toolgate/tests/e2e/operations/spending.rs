@@ -155,9 +155,16 @@ async fn every_request_that_reached_a_provider_is_recorded_with_an_estimate() {
         assert!(usage["costUsd"].as_f64().unwrap() > 0.0, "{usage}");
     };
 
+    // The first request leaves a connection in the pool, and the provider drops that one after reading the second.
+    provider.script([Reply::text("Hi."), Reply::disconnect(), Reply::text("Read.")]);
+    ask(&node, body.clone()).await.ok();
+    let resent = record_of(&node, &ask(&node, body.clone()).await.ok()).await;
+    assert_eq!((provider.count(), list(&resent["responses"]).len()), (3, 2));
+    assert_estimated(&resent["responses"][0]);
+
     provider.always(Reply::text("Late.").delay(Duration::from_secs(60)));
     let leaving = tokio::spawn(ask(&node, body.clone()).try_send());
-    provider.wait_for(1).await;
+    provider.wait_for(4).await;
     leaving.abort();
     assert_estimated(&newest_run_once(&node, "Cancelled").await["responses"][0]);
 
