@@ -23,12 +23,12 @@ pub(crate) const MAX_QUOTED_BYTES: usize = 4096;
 pub(crate) async fn call(tools: &Tools, context: &CallContext, request: &ToolRequest) -> CallOutcome {
     let mask = &context.mask;
     let attempts = async {
-        let first = exchange(tools, request, mask).await;
+        let first = exchange(tools, request, context).await;
         if request.method != Method::Get || !is_temporary(&first) || context.cancel.is_cancelled() {
             return first;
         }
         sleep(RETRY_PAUSE).await;
-        exchange(tools, request, mask).await
+        exchange(tools, request, context).await
     };
     let deadline = context.deadline.min(Instant::now() + request.timeout);
     let timed_out = |_| {
@@ -48,7 +48,8 @@ fn is_temporary(outcome: &CallOutcome) -> bool {
     unreached || (outcome.failure.is_some() && matches!(outcome.http_status, Some(502..=504)))
 }
 
-async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome {
+async fn exchange(tools: &Tools, tool: &ToolRequest, context: &CallContext) -> CallOutcome {
+    let CallContext { mask, files, .. } = context;
     let mut request = Request::new(tool.body.clone());
     *request.method_mut() = tool.method.http();
     *request.uri_mut() = tool.uri.clone();
@@ -62,7 +63,7 @@ async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome
     let is_result = head.status.is_success() || tool.accepted_statuses.contains(&head.status.as_u16());
     let may_be_file = head.status.is_success() && response::may_be_file(&head.headers);
     let limit = limits.tool_response_bytes.max(if may_be_file { limits.file_bytes } else { 0 });
-    let outcome = match body.bytes(limit).await {
+    let mut outcome = match async { files.meter(body, limit)?.bytes(limit).await }.await {
         body if !is_result => {
             let body = decompressed(&head, body.unwrap_or_default(), limit).await.unwrap_or_default();
             refused(head.status, &body, mask).pointing_to(&head)
@@ -72,9 +73,11 @@ async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome
             CallOutcome { content: format!("The tool answered {}.", head.status), ..CallOutcome::default() }
                 .pointing_to(&head)
         }
-        Ok(body) => match decompressed(&head, body, limit).await {
-            Ok(body) => answered(&head, tool.uri.path(), body, limits).await,
-            Err(DecodeError::TooLarge) => too_large(limit),
+        Ok(body) => match files.meter_expansion(body.len(), decompressed(&head, body, limit)).await {
+            Ok(Ok(body)) => answered(&head, tool.uri.path(), body, limits).await,
+            Ok(Err(DecodeError::TooLarge)) => too_large(limit),
+            Err(BodyError::TooLarge { limit }) => too_large(limit),
+            Ok(Err(cause)) => unreadable(&cause),
             Err(cause) => unreadable(&cause),
         },
         Err(BodyError::TooLarge { limit }) => too_large(limit),
@@ -83,6 +86,13 @@ async fn exchange(tools: &Tools, tool: &ToolRequest, mask: &Mask) -> CallOutcome
                 .into()
         }
     };
+    if let Some(failure) = outcome.failure.as_mut().filter(|failure| !failure.is(FailureReason::OutcomeUnknown))
+        && head.status.is_success()
+        && tool.method != Method::Get
+    {
+        failure.message += " The call itself succeeded, so do not repeat it.";
+        outcome.content.clone_from(&failure.message);
+    }
     CallOutcome { http_status: Some(head.status.as_u16()), ..outcome }
 }
 
@@ -135,7 +145,10 @@ pub(crate) fn too_large(limit: usize) -> CallOutcome {
     CallOutcome::failed(
         502,
         FailureReason::ResponseTooLarge,
-        format!("The tool's response is larger than the limit of {limit} bytes."),
+        format!(
+            "The tool's response is larger than the limit of {limit} bytes \
+             (`[limits] tool_response_bytes`, `file_bytes`, or what is left of `run_file_bytes`)."
+        ),
     )
 }
 

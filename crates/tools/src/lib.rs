@@ -3,6 +3,7 @@
 //! Planning is pure, and settles where a call goes before it is written down. A call that fails is a result for the
 //! model, never an error of the run.
 
+mod allowance;
 mod arguments;
 mod body;
 pub mod compression;
@@ -26,6 +27,7 @@ use toolgate_model::definitions::{Definitions, Method, ToolDefinition, ToolType}
 use toolgate_model::{CallRecord, Caller, Limits, Mask, RunOptions};
 use toolgate_wire::{Failure, Warnings};
 
+pub use self::allowance::FileAllowance;
 pub use self::arguments::Arguments;
 pub use self::mcp::Discovery;
 pub use self::outcome::CallOutcome;
@@ -47,6 +49,7 @@ pub struct CallContext {
     pub definitions: Arc<Definitions>,
     /// Hides every secret that the run could have sent anywhere.
     pub mask: Mask,
+    pub files: FileAllowance,
     /// When the run's time is over.
     pub deadline: Instant,
     /// Once this is cancelled, a call under way still finishes, but is not retried.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinError;
 use toolgate_model::definitions::{Definitions, ToolDefinition, ToolType};
 use toolgate_model::{Approver, CallRecord, Mask, Run, Status, Wait, WaitKind};
-use toolgate_tools::{Arguments, CallContext, CallOutcome, PlannedCall};
+use toolgate_tools::{Arguments, CallContext, CallOutcome, FileAllowance, PlannedCall};
 use toolgate_wire::{Call, Error, Failure, FailureReason, WarningReason};
 
 use super::Driver;
@@ -259,6 +259,7 @@ impl Driver<'_> {
             options: self.job.options.clone(),
             definitions,
             mask,
+            files: FileAllowance::new(&self.services.limits),
             deadline: self.clock.deadline,
             cancel: self.context.cancel.clone(),
         })

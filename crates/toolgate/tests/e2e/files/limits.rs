@@ -22,7 +22,8 @@ async fn files_over_a_runs_limit_fail_alike_for_the_model_the_reply_and_the_reco
     let (fake, builder) = with_blind_model().await;
     let limits = "[limits]\nrun_file_bytes = 250_000\ntool_response_bytes = 110_000";
     let gateway = builder.toml(limits).dev().start().await;
-    for (bytes, reason) in [(100_000, "limit_exceeded"), (90_000, "limit_exceeded")] {
+    // The larger files are refused before they are downloaded.
+    for (bytes, reason) in [(100_000, "limit_exceeded"), (120_000, "response_too_large")] {
         let reply = run_with_files(&gateway, &fake, 8, bytes).await;
         let results: Vec<_> = list(&reply["messages"]).iter().filter_map(|message| message.get("result")).collect();
         let failed: Vec<_> = results.iter().map(|result| result["failure"]["reason"] == reason).collect();
