@@ -124,12 +124,6 @@ impl Key {
         self.check_model(names)
     }
 
-    /// The same as [`Self::check_tool`] for a tool that the caller names, and not a flow.
-    pub fn check_named_tool(&self, name: &str) -> Result<(), Error> {
-        self.check_unconfined(&self.grant.tools, "add a stored tool", "tools")?;
-        self.check_tool(name)
-    }
-
     /// Confines a key with `flows` to them. The lists themselves are checked once the names have been resolved.
     pub fn check_task(&self, task: &Task) -> Result<(), Error> {
         let (names_model, tools) = match task {

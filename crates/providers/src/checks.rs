@@ -1,5 +1,7 @@
 //! Holds a turn to `toolUse` and `responseSchema`, whatever its provider claims to enforce.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use toolgate_model::Validator;
 use toolgate_wire::json::{Json, Text};
@@ -34,7 +36,7 @@ pub(crate) fn tool_choice(wanted: &ToolUse, checks: Checks, turn: &ModelTurn) ->
 }
 
 /// Checks a turn that is the final answer, and takes off a code fence around it. The error says what is wrong.
-pub(crate) fn answer(schema: &Validator, turn: &mut ModelTurn) -> Result<(), String> {
+pub(crate) async fn answer(schema: &Arc<Validator>, turn: &mut ModelTurn) -> Result<(), String> {
     match turn.finish {
         FinishReason::ToolUse | FinishReason::Refusal | FinishReason::ContentFilter => return Ok(()),
         // The provider's own reply says that it was cut off, in the way that its clients know.
@@ -47,7 +49,12 @@ pub(crate) fn answer(schema: &Validator, turn: &mut ModelTurn) -> Result<(), Str
     let json = Text::from(unfenced(&text));
     let value: Value =
         Json::inside(&json).and_then(|json| json.parse()).map_err(|cause| format!("it is not JSON ({cause})"))?;
-    schema.check(&value)?;
+    if schema.may_be_slow() {
+        let schema = schema.clone();
+        tokio::task::spawn_blocking(move || schema.check(&value)).await.map_err(|_| "it could not be checked")??;
+    } else {
+        schema.check(&value)?;
+    }
 
     if turn.is_forwarded && json.decode() == text {
         return Ok(());

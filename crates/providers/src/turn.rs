@@ -22,7 +22,7 @@ pub struct TurnRequest<'a> {
     pub fitted: Option<Box<Prompt>>,
     /// In the order in which they are tried.
     pub models: &'a [Arc<Model>],
-    pub answer_schema: Option<&'a Validator>,
+    pub answer_schema: Option<&'a Arc<Validator>>,
 }
 
 /// The models that are left to try.
@@ -96,7 +96,7 @@ impl<H: Host> Asker<'_, H> {
         &mut self,
         prompt: &Prompt,
         model: &Model,
-        answer_schema: Option<&Validator>,
+        answer_schema: Option<&Arc<Validator>>,
     ) -> Result<ModelTurn, Error> {
         let mut ask = Ask { stream: self.host.is_streamed(), ..Ask::default() };
         let (mut corrected, mut repaired) = (None::<Box<Prompt>>, false);
@@ -109,7 +109,7 @@ impl<H: Host> Asker<'_, H> {
                 continue;
             }
             if let Some(schema) = answer_schema
-                && let Err(problem) = checks::answer(schema, &mut turn)
+                && let Err(problem) = checks::answer(schema, &mut turn).await
             {
                 let can_mend = turn.finish.is_whole() && (checks.schema_deferred || !repaired);
                 let message = format!("The answer of {} does not fit `responseSchema`: {problem}.", model.id);

@@ -9,6 +9,10 @@ use http_body::Body as _;
 use tokio::sync::Mutex;
 use toolgate_egress::{Body, BodyError};
 use toolgate_model::Limits;
+use toolgate_wire::{Document, Source};
+
+use crate::CallOutcome;
+use crate::external::too_large;
 
 /// Clones share their count.
 #[derive(Clone)]
@@ -28,6 +32,16 @@ impl FileAllowance {
             expanding: Arc::default(),
             limit: limits.run_file_bytes,
             text_bytes: limits.tool_response_bytes,
+        }
+    }
+
+    /// For files that came inside a message. Fails the call if the run has no room for them.
+    pub(crate) fn admit(&self, outcome: CallOutcome) -> CallOutcome {
+        let size =
+            |file: &Document| if let Source::Base64(data) = &file.source { data.escaped().len() / 4 * 3 } else { 0 };
+        match (Claim { allowance: self.clone(), bytes: 0 }).raise_to(outcome.documents.iter().map(size).sum()) {
+            Err(BodyError::TooLarge { limit }) => CallOutcome { http_status: outcome.http_status, ..too_large(limit) },
+            _ => outcome,
         }
     }
 

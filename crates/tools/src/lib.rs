@@ -124,7 +124,7 @@ impl Tools {
         match call.0 {
             Plan::External(request) => external::call(self, context, &request).await,
             // Boxed, so that its large state does not weigh on every other call.
-            Plan::Mcp(call) => Box::pin(call.place(self, context)).await,
+            Plan::Mcp(call) => context.files.admit(Box::pin(call.place(self, context)).await),
         }
     }
 }

@@ -139,7 +139,7 @@ impl<'a> Driver<'a> {
         }
         self.round = state.turns + 1;
         self.record.record_tools(self.round, &state.prompt);
-        let answer_schema = job.answer_schema.as_deref();
+        let answer_schema = job.answer_schema.as_ref();
         let request = TurnRequest { prompt: &state.prompt, fitted, models: &job.models, answer_schema };
         let turn = self.asker().turn(request, &mut model).await;
         self.model = model;

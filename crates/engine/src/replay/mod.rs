@@ -65,7 +65,7 @@ impl Engine {
             cancel: &context.cancel,
             max_cost_usd: options.max_cost_usd,
             models: &models,
-            answer_schema: answer_schema.as_deref(),
+            answer_schema: answer_schema.as_ref(),
         };
         let record = replayer.replay(&recorded, state.prompt, record).await;
         self.observer.run_ended(&context, &record);

@@ -32,7 +32,7 @@ pub(super) struct Replayer<'a> {
     pub cancel: &'a CancellationToken,
     pub max_cost_usd: Option<f64>,
     pub models: &'a [Arc<Model>],
-    pub answer_schema: Option<&'a Validator>,
+    pub answer_schema: Option<&'a Arc<Validator>>,
     /// Declarations, each with the round from which it is offered.
     pub added_tools: &'a [(u32, Tool)],
 }
