@@ -85,7 +85,7 @@ struct Claim {
 impl Claim {
     /// If that does not fit, all is given back.
     fn raise_to(&mut self, size: usize) -> Result<(), BodyError> {
-        let FileAllowance { taken, limit, text_bytes } = &self.allowance;
+        let FileAllowance { taken, limit, text_bytes, .. } = &self.allowance;
         if size <= *text_bytes {
             return Ok(());
         }
