@@ -11,6 +11,10 @@ use crate::db::{Db, Value, damaged};
 const LOOK_BACK: [usize; 4] = [1, 4, 32, 256];
 /// A long new stretch is also cut this far from its end. A client that edits its latest turns then still finds the rest.
 const CUT_BACK: [usize; 2] = [128, 16];
+/// SQLite starts a new page of 4 KiB for a row that does not fit the last, so rows of about that size can leave half of
+/// the file empty. A body of up to [`MAX_PARTS`] parts is stored as rows of this size, with consecutive ids.
+const PART_BYTES: usize = 448;
+const MAX_PARTS: i64 = 32;
 
 struct NewChunk {
     id: ChunkId,
@@ -67,17 +71,22 @@ fn count_holders(db: &mut Db, more: &BTreeMap<ChunkId, i64>) -> Result<BTreeSet<
 /// Takes the new chunks' counts out of `holders`.
 fn insert(db: &mut Db, new: &[NewChunk], holders: &mut BTreeMap<ChunkId, i64>) -> Result<(), Error> {
     let size = |chunk: &NewChunk| chunk.body.len() as i64;
-    let (count, bytes) = (new.len() as i64, new.iter().map(size).sum::<i64>());
+    let (count, bytes) = (new.len() as i64 * MAX_PARTS, new.iter().map(size).sum::<i64>());
     let sql =
         "UPDATE log_size SET bytes = bytes + ?1, last_chunk_body = last_chunk_body + ?2 RETURNING last_chunk_body";
     let first = db.integer(sql, &[bytes.into(), count.into()])? - count + 1;
-    let rows = new.iter().zip(first..).map(|(chunk, body)| {
+    let numbered = || new.iter().zip((0..).map(|position: i64| first + position * MAX_PARTS));
+    let rows = numbered().map(|(chunk, body)| {
         let numbers = [chunk.start as i64, holders.remove(&chunk.id).unwrap_or(0), body, size(chunk)];
         let [start, holders, body, bytes] = numbers.map(Value::Integer);
         [(&chunk.id).into(), chunk.parent.as_ref().into(), start, holders, body, bytes]
     });
     db.each("INSERT INTO chunks VALUES (?1, ?2, ?3, ?4, ?5, ?6)", rows)?;
-    let bodies = new.iter().zip(first..).map(|(chunk, body): (_, i64)| [body.into(), (&chunk.body).into()]);
+    let bodies = numbered().flat_map(|(chunk, first)| {
+        let length = chunk.body.len();
+        let parts = chunk.body.chunks(if length > PART_BYTES * MAX_PARTS as usize { length } else { PART_BYTES });
+        parts.zip(first..).map(|(part, id)| [Value::Integer(id), part.into()])
+    });
     db.each("INSERT INTO chunk_bodies VALUES (?1, ?2)", bodies).map(drop)
 }
 
@@ -91,11 +100,15 @@ pub(super) fn release(db: &mut Db, mut ids: Vec<ChunkId>) -> Result<i64, Error> 
         let sql = "DELETE FROM chunks WHERE id = ?1 AND holders <= 0 RETURNING parent, body, bytes";
         for row in db.each(sql, holders.keys().map(|id| [id.into()]))?.iter().flat_map(|deletion| &deletion.rows) {
             ids.extend(row.optional_bytes(0)?.map(ChunkId::try_from).transpose().map_err(damaged)?);
-            bodies.push([row.integer(1)?.into()]);
+            bodies.push(ids_of_parts(row.integer(1)?));
             bytes += row.integer(2)?;
         }
     }
-    db.each("DELETE FROM chunk_bodies WHERE id = ?1", bodies).map(|_| bytes)
+    db.each("DELETE FROM chunk_bodies WHERE id >= ?1 AND id < ?2", bodies).map(|_| bytes)
+}
+
+fn ids_of_parts(first: i64) -> [Value<'static>; 2] {
+    [first, first + MAX_PARTS].map(Value::Integer)
 }
 
 /// Appends the list that ends with this chunk, from the chunk that has the item `from`. Returns the position of the
@@ -105,10 +118,16 @@ pub(super) fn read(db: &mut Db, last: &ChunkId, from: usize, out: &mut Vec<u8>) 
                    SELECT parent, start, body FROM chunks WHERE id = ?1
                    UNION ALL SELECT c.parent, c.start, c.body FROM chain JOIN chunks c ON c.id = chain.parent
                    WHERE chain.start > ?2)
-               SELECT start, (SELECT b.body FROM chunk_bodies b WHERE b.id = chain.body) FROM chain";
+               SELECT start, body FROM chain ORDER BY start";
     let rows = db.query(sql, &[last.into(), (from as i64).into()])?;
-    let mut chunks = rows.iter().map(|row| Ok((row.integer(0)?, row.bytes(1)?))).collect::<Result<Vec<_>, Error>>()?;
-    chunks.sort_unstable_by_key(|(start, _)| *start);
-    chunks.iter().for_each(|(_, body)| out.extend_from_slice(body));
-    Ok(chunks.first().map(|(start, _)| *start as usize))
+    let ranges = rows.iter().map(|row| row.integer(1).map(ids_of_parts)).collect::<Result<Vec<_>, Error>>()?;
+    for parts in db.each("SELECT body FROM chunk_bodies WHERE id >= ?1 AND id < ?2 ORDER BY id", ranges)? {
+        if parts.rows.is_empty() {
+            return Ok(None);
+        }
+        for part in &parts.rows {
+            out.extend_from_slice(part.bytes(0)?);
+        }
+    }
+    rows.first().map(|row| row.integer(0).map(|start| start as usize)).transpose()
 }

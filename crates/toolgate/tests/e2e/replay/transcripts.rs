@@ -158,7 +158,7 @@ async fn stored_size(host: Host, turns: usize, turn_bytes: usize) -> (usize, usi
 
 #[tokio::test]
 async fn a_conversation_takes_less_than_twice_its_size() {
-    let (own, stored) = stored_size(Host::Anthropic, 60, 4000).await;
+    let (own, stored) = stored_size(Host::Anthropic, 100, 4000).await;
     assert!(stored < 2 * own, "{own} bytes take {stored}");
 }
 
