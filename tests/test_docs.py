@@ -107,6 +107,8 @@ def test_every_request_succeeds(page, gateway, app_url):
 def test_every_config_is_sound(page, tmp_path):
     """`check` contacts nothing."""
     for config in blocks(page, "toml"):
+        if "model_provider" in config:  # This one is Codex's.
+            continue
         (tmp_path / "toolgate.toml").write_text(config)
         keys = dict.fromkeys(["LAB_KEY", "ANTHROPIC_API_KEY", "CLAUDE_KEY_A", "CLAUDE_KEY_B"], "key")
         shell("toolgate check --config toolgate.toml", tmp_path, **keys)
@@ -119,6 +121,7 @@ def test_the_command_lines_examples_run(app_url, tmp_path):
     (tmp_path / "api.yaml").write_text(json.dumps({"openapi": "3.1.0", "paths": paths}))
     # The sample file and the sample server each have a tool named `search`.
     script = "".join(blocks("cli", "sh")).replace("toolgate run ", "toolgate apply toolgate.yaml\ntoolgate run ")
+    script += blocks("real-apis", "sh")[0].replace("http://localhost:8000/openapi.json", "api.yaml")
     script = re.sub(r"https://(app|mcp)\.example\.com", app_url, script)
     assert "https:" not in script
     (backup,) = [block for block in blocks("storage", "sh") if block.startswith("toolgate backup")]
