@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use futures_util::future::BoxFuture;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use toolgate_egress::{Guarded, Policy, Proxy, Trusted, TrustedOptions, Tunnels};
@@ -133,8 +134,8 @@ impl Engine {
     }
 
     /// Drives background runs as tasks of `tasks`, until `stop` is cancelled. It then hands them on to other nodes.
-    pub fn schedule(&self, tasks: &TaskTracker, stop: CancellationToken) {
-        tasks.spawn(scheduler::schedule(self.latest.clone(), tasks.clone(), stop));
+    pub fn schedule(&self, tasks: &TaskTracker, stop: CancellationToken) -> JoinHandle<()> {
+        tokio::spawn(scheduler::schedule(self.latest.clone(), tasks.clone(), stop))
     }
 
     /// Refuses an async tool's result if it is too large, or has a file that does not decode.

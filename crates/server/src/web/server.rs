@@ -57,7 +57,7 @@ impl Server {
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         let connections = GracefulShutdown::new();
         let first = current.app();
-        first.engine.schedule(&first.runs, first.stopping.clone());
+        let scheduler = first.engine.schedule(&first.runs, first.stopping.clone());
         let tunnels = tokio::spawn(first.tunnels.clone().run());
         drop(first);
         let mut stop = pin!(async {
@@ -103,6 +103,8 @@ impl Server {
         app.tunnels.closing.cancel();
         tracing::info!(runs = app.runs.len(), "stopping once the runs under way have ended");
         app.runs.close();
+        // It may yet start a run that it has just taken.
+        _ = scheduler.await;
         // A connection that is still open a while after the last run has ended is not worth waiting for.
         let idle = async {
             loop {

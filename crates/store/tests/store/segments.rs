@@ -3,7 +3,7 @@
 use futures_util::future::try_join_all;
 use serde_json::json;
 use toolgate_model::{Journal, Offset, Run, Status};
-use toolgate_store::{LogSettings, Store};
+use toolgate_store::{LogSettings, RunSummary, Store};
 
 use crate::support::*;
 
@@ -48,7 +48,8 @@ async fn each_round_is_written_once_and_read_back_whole(site: Site) {
     for state in &states {
         store.save_progress(state, &mut offset).await.unwrap();
         assert_eq!(store.run(&state.id).await.unwrap().as_ref(), Some(state));
-        assert_eq!(store.runs(Default::default()).await.unwrap().data, [state.into()]);
+        let summary = RunSummary { conversation_id: state.conversation(), ..state.into() };
+        assert_eq!(store.runs(Default::default()).await.unwrap().data, [summary]);
     }
     assert!(site.sql("SELECT length(record) FROM runs").unwrap() < 3 * RESULT_BYTES);
     assert_eq!((site.sql(SEGMENTS), site.sql(MISCOUNTED)), (Some(4), Some(0)));
