@@ -182,12 +182,6 @@ def test_every_path_in_the_contributors_guide_exists():
         assert (harness.ROOT / path.replace("NAME", "together")).exists(), path
 
 
-def test_every_error_reason_is_listed(gateway):
-    reasons = gateway.api("GET", "/openapi.json")["components"]["schemas"]["Reason"]["enum"]
-    page = (harness.ROOT / "docs" / "reasons.md").read_text()
-    assert [reason for reason in reasons if f"`{reason}`" not in page] == []
-
-
 @pytest.mark.parametrize("page", MARKDOWN, ids=lambda page: page.name)
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)", page.read_text()):

@@ -103,8 +103,6 @@ impl Server {
         app.tunnels.closing.cancel();
         tracing::info!(runs = app.runs.len(), "stopping once the runs under way have ended");
         app.runs.close();
-        // It may yet start a run that it has just taken.
-        _ = scheduler.await;
         // A connection that is still open a while after the last run has ended is not worth waiting for.
         let idle = async {
             loop {
@@ -120,6 +118,8 @@ impl Server {
                 () = connections.shutdown() => {}
                 () = idle => {}
             }
+            // It may yet start a run that it has just taken.
+            _ = scheduler.await;
             app.runs.wait().await;
         };
         _ = tokio::time::timeout(Duration::from_millis(app.engine.limits.run_timeout_ms), drained).await;
