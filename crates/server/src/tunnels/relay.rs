@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
+use tokio::time::{Instant, timeout};
 use toolgate_wire::{Error, Reason};
 
 use super::protocol::Work;
@@ -18,6 +19,8 @@ use super::{Hub, ListenerRequest, POLL_FOR, TunnelId};
 
 /// How long the other node has to answer, beyond the time for which it holds a poll.
 const TIMEOUT: Duration = Duration::from_secs(5);
+/// A node that has only just started, or is reconnecting to the database, misses what is sent to it.
+const REPEAT_POLL_EVERY: Duration = Duration::from_secs(1);
 
 /// Requests are known by the other node and their number.
 #[derive(Default)]
@@ -44,15 +47,22 @@ impl Hub {
         id: TunnelId,
         request: ListenerRequest,
     ) -> Result<Work, Error> {
-        let limit = if matches!(request, ListenerRequest::Poll(_)) { POLL_FOR + TIMEOUT } else { TIMEOUT };
+        let is_poll = matches!(request, ListenerRequest::Poll(_));
+        let limit = if is_poll { POLL_FOR + TIMEOUT } else { TIMEOUT };
         let (number, (waiter, response)) = (self.relay.next_number.fetch_add(1, Ordering::Relaxed), oneshot::channel());
         self.relay.forwarded.lock().insert((node, number), waiter);
         let _forwarded = Forwarded { hub: self, node, number };
-        self.send(node, Message::Request(number, id, request)).await?;
-        match tokio::time::timeout(limit, response).await {
-            Ok(Ok(response)) => response,
-            _ => Err(Error::new(Reason::Overloaded, "Another node of the gateway did not answer.")),
+        let (request, deadline, mut response) =
+            (Message::Request(number, id, request), Instant::now() + limit, response);
+        while Instant::now() < deadline {
+            self.send(node, &request).await?;
+            match timeout(if is_poll { REPEAT_POLL_EVERY } else { limit }, &mut response).await {
+                Ok(Ok(response)) => return response,
+                Ok(Err(_)) => break,
+                Err(_) => {}
+            }
         }
+        Err(Error::new(Reason::Overloaded, "Another node of the gateway did not answer."))
     }
 
     pub(super) fn receive(self: &Arc<Self>, sender: i64, message: &[u8]) {
@@ -60,10 +70,13 @@ impl Hub {
             Ok(Message::Request(number, id, request)) => {
                 // Locked first, so that the task cannot remove its entry before that is added.
                 let (hub, mut serving) = (self.clone(), self.relay.serving.lock());
+                if serving.contains_key(&(sender, number)) {
+                    return;
+                }
                 let task = tokio::spawn(async move {
                     let response = hub.serve_here(id, request).await;
                     hub.relay.serving.lock().remove(&(sender, number));
-                    _ = hub.send(sender, Message::Response(number, response)).await;
+                    _ = hub.send(sender, &Message::Response(number, response)).await;
                 });
                 serving.insert((sender, number), task.abort_handle());
             }
@@ -81,8 +94,8 @@ impl Hub {
         }
     }
 
-    async fn send(&self, node: i64, message: Message) -> Result<(), Error> {
-        let message = serde_json::to_vec(&message).map_err(|cause| Error::invalid("body", cause))?;
+    async fn send(&self, node: i64, message: &Message) -> Result<(), Error> {
+        let message = serde_json::to_vec(message).map_err(|cause| Error::invalid("body", cause))?;
         self.store.send_to_node(node, message).await
     }
 }
@@ -98,7 +111,7 @@ impl Drop for Forwarded<'_> {
     fn drop(&mut self) {
         let (hub, node, number) = (self.hub.clone(), self.node, self.number);
         if self.hub.relay.forwarded.lock().remove(&(node, number)).is_some() {
-            tokio::spawn(async move { hub.send(node, Message::Cancel(number)).await });
+            tokio::spawn(async move { hub.send(node, &Message::Cancel(number)).await });
         }
     }
 }
