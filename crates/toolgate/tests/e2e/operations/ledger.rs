@@ -36,9 +36,12 @@ impl Ledger {
 
     /// Half of the callers stream, and half use a tool. Each goes on until the gateway is gone.
     pub fn load(self: &Arc<Self>, node: &Gateway) -> JoinSet<()> {
+        // A request that repeated one of an earlier load would continue the run that a kill had cut off.
+        let tags = [format!("after-{}", self.replies.lock().len())];
         let caller = |index: usize| {
             let tools = ["stock"].get(..index % 2);
-            let (request, ledger) = (ask(node, json!({"stream": index % 4 < 2, "serverTools": tools})), self.clone());
+            let request = ask(node, json!({"stream": index % 4 < 2, "serverTools": tools, "tags": tags}));
+            let ledger = self.clone();
             async move {
                 while let Ok(response) = request.clone().try_send().await {
                     if !ledger.note(&response) {
