@@ -106,7 +106,7 @@ fn restate(node: &mut Node, place: &str, mode: SchemaMode, work: &mut Work) {
     }
 }
 
-fn type_of(value: &Value) -> &'static str {
+pub(crate) fn type_of(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",
         Value::Bool(_) => "boolean",

@@ -22,6 +22,7 @@ use serde_json::Value;
 
 use self::cache::Purpose;
 use self::enforce::Enforced;
+pub(crate) use self::enforce::type_of;
 use self::keys::Renames;
 pub use self::rules::{Load, SchemaMode, SchemaRules};
 use self::tree::Work;

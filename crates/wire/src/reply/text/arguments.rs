@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Found;
 use crate::json::{Json, Text};
+use crate::schema::type_of;
 
 /// How far references and combinators are followed.
 const MAX_HOPS: usize = 4;
@@ -77,17 +78,6 @@ fn read_as(text: &str, types: &[&str]) -> Option<Json> {
     // Where both would do, `007` or `true` may well be a string, and a whole object hardly is.
     let is_ambiguous = takes_string && matches!(kind, "number" | "boolean");
     (kind != "string" && !is_ambiguous && (types.is_empty() || types.contains(&kind))).then_some(json)
-}
-
-fn type_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(_) => "number",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
-    }
 }
 
 /// The types that the argument `key` may have.
