@@ -1,6 +1,6 @@
 //! Passes a listener's request to the node that it is meant for, and brings back the answer.
 //!
-//! A message may be lost. Nothing is retried here, because the listener repeats any request that fails.
+//! A message may be lost. A poll is sent again until it is answered, and the listener repeats any request that fails.
 
 use std::collections::HashMap;
 use std::sync::Arc;
